@@ -1,0 +1,97 @@
+package delayqueue
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+// Input past these limits is refused with [ErrInvalid].
+const (
+	MaxID      = 1 << 10  // bytes
+	MaxBody    = 1 << 20  // bytes
+	MaxHeaders = 64 << 10 // bytes, of all names and values together
+	MaxDelay   = 100 * 365 * 24 * time.Hour
+	MaxWorkers = 10_000
+)
+
+// ErrInvalid means that an argument was refused, and nothing was done.
+var ErrInvalid = errors.New("delayqueue: invalid argument")
+
+// Scheduler is the sending side of a queue.
+type Scheduler interface {
+	// Schedule stores m and returns its id. It replaces a pending message with
+	// the same id. A handler may schedule its own id again.
+	Schedule(ctx context.Context, m Message) (id string, err error)
+}
+
+// Queue is a delay queue. It is safe for concurrent use.
+type Queue interface {
+	Scheduler
+
+	// Cancel withdraws a message, and returns nil also if there is none. An
+	// attempt that has begun runs on, but is not retried.
+	Cancel(ctx context.Context, id string) error
+
+	// Run hands due messages to h, in as many processes as you like. When ctx
+	// ends it lets the handlers finish, and returns nil.
+	Run(ctx context.Context, h Handler) error
+
+	// Close stops every Run, which then returns [purlin.ErrClosed], and waits
+	// for it. So a handler must not call Close.
+	Close() error
+}
+
+// Message is what to deliver, and when. Its id and headers may be any bytes.
+type Message struct {
+	ID      string // made up if empty
+	Body    []byte // up to 1 MiB
+	Headers map[string]string
+	Delay   time.Duration // or At; neither: now
+	At      time.Time
+}
+
+// Delivery is one attempt at a message.
+type Delivery struct {
+	ID      string
+	Body    []byte
+	Headers map[string]string
+	Due     time.Time // when this attempt fell due
+	Attempt int       // from 1; an attempt that a crash cut short keeps its number
+}
+
+// Handler does a message's work. nil finishes the message; an error or a panic
+// retries it. The context ends after [Config.Timeout], and not when Run's does.
+type Handler func(context.Context, Delivery) error
+
+// Config tunes a queue. The zero value is ready for use.
+type Config struct {
+	// Workers is how many handlers each Run has going at once. Default: 16.
+	Workers int
+
+	// Retries is the wait before each retry. nil means ten waits that grow
+	// from 1 s to 12 h, about a day in all. An empty slice means no retry.
+	Retries []time.Duration
+
+	// Timeout is how long one attempt has before its context ends. A handler
+	// that ignores this keeps its worker until it returns. Default: 5 minutes.
+	Timeout time.Duration
+
+	// Observer hears of each call and each attempt. Default: nobody.
+	Observer purlin.Observer
+
+	// Logger hears of outages, panics and dead letters. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+// Permanent marks a handler's error as one that no retry will mend: the
+// message becomes a dead letter at once. Permanent(nil) is nil.
+func Permanent(err error) error { return worker.Permanent(err) }
+
+// RetryAfter marks a handler's error so that the next retry waits d instead of
+// its turn in [Config.Retries]. It adds no retry. RetryAfter(nil, d) is nil.
+func RetryAfter(err error, d time.Duration) error { return worker.RetryAfter(err, min(d, MaxDelay)) }

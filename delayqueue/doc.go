@@ -1,0 +1,28 @@
+// Package delayqueue delivers a message after a delay: "cancel this order in
+// 30 minutes unless it is paid". This package is the API. A queue is made by
+// one of its two back ends, redisqueue or rabbitqueue.
+//
+// # Guarantee
+//
+// A message that Schedule accepted is delivered at least once and never early,
+// in no promised order. A short delay is never held up by a long one. Only a
+// crash or a lost connection repeats an attempt, so a handler must be safe to
+// run twice.
+//
+// A handler that fails is tried again after each wait in [Config.Retries]. A
+// message that fails its last retry, or keeps killing its consumer, becomes a
+// [DeadLetter] and is kept until someone retries or deletes it.
+//
+// # In an outage
+//
+// Schedule and Cancel return [purlin.ErrUnavailable], and may or may not have
+// taken effect. Run logs the fault once, reconnects for as long as it takes,
+// and then delivers what fell due meanwhile.
+//
+// # When not to use it
+//
+// Not where messages must arrive in order, nor as a log to replay. Scheduling
+// is no part of your database's transaction: a crash between a commit and
+// Schedule leaves no message, so schedule first and let the handler check the
+// database.
+package delayqueue

@@ -1,0 +1,94 @@
+// Package core is what delayqueue's back ends share: the defaults and limits,
+// the stored form of a message, and what becomes of one after an attempt.
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/observe"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+// Settings is a checked Config, with the defaults filled in.
+type Settings struct {
+	worker.Policy
+	Workers int
+	Events  observe.Reporter
+}
+
+// NewSettings checks cfg and fills in its defaults.
+func NewSettings(name string, cfg delayqueue.Config) (*Settings, error) {
+	switch {
+	case cfg.Workers < 0 || cfg.Workers > delayqueue.MaxWorkers:
+		return nil, Invalid("Workers is %d, want 0 to %d", cfg.Workers, delayqueue.MaxWorkers)
+	case cfg.Timeout < 0:
+		return nil, Invalid("Timeout is negative")
+	case slices.ContainsFunc(cfg.Retries, func(d time.Duration) bool { return d < 0 || d > delayqueue.MaxDelay }):
+		return nil, Invalid("a wait in Retries is negative or over 100 years")
+	}
+	retries := slices.Clone(cfg.Retries)
+	if retries == nil {
+		retries = []time.Duration{
+			time.Second, 5 * time.Second, 30 * time.Second, 2 * time.Minute, 10 * time.Minute,
+			30 * time.Minute, time.Hour, 3 * time.Hour, 7 * time.Hour, 12 * time.Hour,
+		}
+	}
+	return &Settings{
+		Policy: worker.Policy{
+			Timeout: cmp.Or(cfg.Timeout, 5*time.Minute),
+			Retries: retries,
+			Log:     cmp.Or(cfg.Logger, slog.Default()).With("block", "delayqueue", "name", name),
+		},
+		Workers: cmp.Or(cfg.Workers, 16),
+		Events:  observe.Reporter{Block: "delayqueue", Name: name, Observer: cfg.Observer},
+	}, nil
+}
+
+// Seal checks m and wraps it for its first attempt. The back end sets Due, by
+// its own clock.
+func Seal(m delayqueue.Message) (Envelope, error) {
+	headers := 0
+	for name, value := range m.Headers {
+		headers += len(name) + len(value)
+	}
+	switch {
+	case len(m.Body) > delayqueue.MaxBody:
+		return Envelope{}, Invalid("the body is %d bytes, over the limit of %d", len(m.Body), delayqueue.MaxBody)
+	case headers > delayqueue.MaxHeaders:
+		return Envelope{}, Invalid("the headers are %d bytes, over the limit of %d", headers, delayqueue.MaxHeaders)
+	case m.Delay != 0 && !m.At.IsZero():
+		return Envelope{}, Invalid("both Delay and At are set")
+	case m.Delay > delayqueue.MaxDelay || !m.At.IsZero() && time.Until(m.At) > delayqueue.MaxDelay:
+		return Envelope{}, Invalid("the message is due in over 100 years")
+	}
+	nonce := NewNonce()
+	e := Envelope{Nonce: nonce, ID: cmp.Or(m.ID, nonce), Body: m.Body, Headers: m.Headers, Attempt: 1}
+	return e, CheckID(e.ID)
+}
+
+// CheckID refuses an id that is too long.
+func CheckID(id string) error {
+	if len(id) > delayqueue.MaxID {
+		return Invalid("the id is %d bytes, over the limit of %d", len(id), delayqueue.MaxID)
+	}
+	return nil
+}
+
+// Invalid returns a [delayqueue.ErrInvalid] that gives the reason.
+func Invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", delayqueue.ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// Wrap starts err with the package's name and what was being done. It leaves
+// nil as it is.
+func Wrap(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("delayqueue: %s: %w", op, err)
+}

@@ -1,0 +1,67 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+const (
+	// maxCrashes is how many consumers one attempt may take down with it.
+	maxCrashes = 5
+
+	// scatter is how far apart in time the suspects of a crash are spread.
+	scatter = 2 * time.Second
+
+	maxError = 4 << 10
+)
+
+var errKeepsCrashing = errors.New("delayqueue: its consumer crashed or lost its connection each time it held this message")
+
+// Deliver hands e to h, and rewrites e as the verdict says it should be stored
+// next. crashes is how often the back end has handed out this stored copy
+// without hearing back.
+func (s *Settings) Deliver(ctx context.Context, h delayqueue.Handler, e *Envelope, crashes int) worker.Verdict {
+	total := e.Crashes + crashes
+	if total >= maxCrashes {
+		s.Events.Note(ctx, "handle", string(worker.Dead), errKeepsCrashing)
+		return s.bury(ctx, e, errKeepsCrashing)
+	}
+	if crashes > 0 && total > 1 {
+		// The messages that a dead consumer held come back together. Were they
+		// run together again, the one that kills would take the rest with it.
+		e.Crashes = total
+		return worker.Verdict{Outcome: worker.Retry, Wait: rand.N(scatter), Err: errKeepsCrashing}
+	}
+
+	op := s.Events.Begin("handle")
+	verdict := s.Try(ctx, e.Attempt, func(ctx context.Context) error { return h(ctx, e.delivery()) })
+	op.End(ctx, string(verdict.Outcome), nil)
+	switch verdict.Outcome {
+	case worker.Retry:
+		e.Attempt, e.Crashes = e.Attempt+1, 0
+	case worker.Dead:
+		return s.bury(ctx, e, verdict.Err)
+	case worker.Done:
+	}
+	return verdict
+}
+
+func (s *Settings) bury(ctx context.Context, e *Envelope, cause error) worker.Verdict {
+	text := fmt.Sprint(cause) // unlike a call of Error, survives a nil pointer in the interface
+	e.Error, e.Died = text[:min(len(text), maxError)], time.Now().UnixMicro()
+	s.Log.ErrorContext(ctx, "message became a dead letter", "ref", e.Nonce, "attempt", e.Attempt)
+	return worker.Verdict{Outcome: worker.Dead, Err: cause}
+}
+
+// Unreadable reports that a stored message could not be decoded, and is being
+// kept as a dead letter.
+func (s *Settings) Unreadable(ctx context.Context) {
+	s.Events.Note(ctx, "handle", string(worker.Dead), ErrUnreadable)
+	s.Log.ErrorContext(ctx, "message became a dead letter", "error", ErrUnreadable)
+}

@@ -1,0 +1,34 @@
+package core
+
+import (
+	"time"
+
+	"github.com/purlin/purlin/delayqueue"
+)
+
+// CheckPage refuses a page of dead letters that is out of range.
+func CheckPage(offset, limit int) error {
+	if offset < 0 || limit < 1 || limit > delayqueue.MaxPage {
+		return Invalid("offset %d and limit %d, want 0 or more and 1 to %d", offset, limit, delayqueue.MaxPage)
+	}
+	return nil
+}
+
+// Letter describes a stored dead letter. One that cannot be read shows its raw
+// bytes as its body.
+func Letter(ref string, stored []byte) delayqueue.DeadLetter {
+	e, err := Decode(stored)
+	switch {
+	case err != nil:
+		return delayqueue.DeadLetter{Delivery: delayqueue.Delivery{Body: stored}, Ref: ref, Error: err.Error()}
+	case e.Died == 0: // the broker gave up on it, and no consumer lived to say why
+		return delayqueue.DeadLetter{Delivery: e.delivery(), Ref: ref, Error: errKeepsCrashing.Error()}
+	}
+	return delayqueue.DeadLetter{Delivery: e.delivery(), Ref: ref, Error: e.Error, Died: time.UnixMicro(e.Died)}
+}
+
+// Revive turns a stored dead letter into a new copy of its message.
+func Revive(stored []byte) (Envelope, error) {
+	e, err := Decode(stored)
+	return Envelope{Nonce: NewNonce(), ID: e.ID, Body: e.Body, Headers: e.Headers, Attempt: 1}, err
+}

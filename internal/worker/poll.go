@@ -1,0 +1,113 @@
+package worker
+
+import (
+	"context"
+	"log/slog"
+	"runtime"
+	"time"
+)
+
+// Source is a back end that must be asked for jobs. One goroutine calls it.
+type Source[J any] interface {
+	// Exchange records the jobs that are done and claims up to free new ones,
+	// without waiting for any. It is called again when a job is done, on a
+	// wake-up if a worker is free, and after idle at the latest.
+	//
+	// After an error the same done jobs are offered again. The next call may
+	// then return what the failed one claimed, even if free has dropped to 0.
+	Exchange(ctx context.Context, done []J, free int) (claimed []J, idle time.Duration, err error)
+
+	// Wake signals that there may be a new job.
+	Wake() <-chan struct{}
+}
+
+// Poll feeds work from source until ctx ends. It then claims no more, and
+// returns once the jobs that it holds are done and recorded. Work leaves its
+// result in the job, for Exchange to find.
+func Poll[J any](ctx context.Context, workers int, source Source[J], log *slog.Logger, work func(J)) {
+	p := poller[J]{source: source, workers: workers, finished: make(chan J, workers), outage: Outage{Log: log}}
+	Run(workers, func(jobs chan<- J) { p.feed(ctx, jobs) }, func(job J) {
+		work(job)
+		p.finished <- job
+	})
+}
+
+type poller[J any] struct {
+	source   Source[J]
+	workers  int
+	finished chan J // has room for every worker, so none waits to report
+	outage   Outage
+
+	busy int
+	done []J // finished, and not yet recorded
+}
+
+func (p *poller[J]) feed(ctx context.Context, jobs chan<- J) {
+	// An exchange is not cut short by the stop, which would strand its claims.
+	lingering, cancel := Linger(ctx)
+	for ctx.Err() == nil {
+		p.step(lingering, jobs, p.workers-p.busy, ctx.Done())
+	}
+	cancel()
+
+	// Running jobs may need their claims renewed for as long as they take.
+	for p.busy > 0 {
+		p.step(context.WithoutCancel(ctx), jobs, 0, nil)
+	}
+
+	lingering, cancel = Linger(ctx)
+	defer cancel()
+	for (len(p.done) > 0 || p.busy > 0) && lingering.Err() == nil {
+		p.step(lingering, jobs, 0, lingering.Done())
+	}
+}
+
+// step makes one exchange, and waits for a reason to make the next.
+func (p *poller[J]) step(ctx context.Context, jobs chan<- J, free int, stop <-chan struct{}) {
+	claimed, idle, err := p.source.Exchange(ctx, p.done, free)
+	if err != nil {
+		select {
+		case <-time.After(p.outage.Failed(err)):
+		case <-stop:
+		}
+		p.collect()
+		return
+	}
+	p.outage.Over()
+	clear(p.done)
+	p.done = p.done[:0]
+	p.busy += len(claimed)
+	for _, job := range claimed {
+		jobs <- job
+	}
+	if free == 0 && p.busy == 0 {
+		return // drained
+	}
+
+	var wake <-chan struct{}
+	if len(claimed) < free {
+		wake = p.source.Wake()
+	}
+	select {
+	case job := <-p.finished:
+		p.finish(job)
+		// Jobs that were claimed together tend to end together: letting their
+		// workers run first fills the next exchange.
+		runtime.Gosched()
+	case <-wake:
+	case <-time.After(idle):
+	case <-stop:
+	}
+	p.collect()
+}
+
+func (p *poller[J]) collect() {
+	for range len(p.finished) {
+		p.finish(<-p.finished)
+	}
+}
+
+func (p *poller[J]) finish(job J) {
+	p.busy--
+	p.done = append(p.done, job)
+}
