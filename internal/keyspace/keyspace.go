@@ -1,0 +1,89 @@
+// Package keyspace names the Redis keys and channels of a block instance:
+//
+//	<name>:<block>:v<format>:{<id>}:<part>
+//
+// The braces are Redis Cluster's hash tag, so the parts of one id share a slot.
+// Names and ids are any text. Only "%", "{" and "}" are escaped in them, and ":"
+// in ids, so that keys stay readable and no two can collide.
+package keyspace
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	// MaxName is the size limit of an instance's name, in bytes.
+	MaxName = 128
+	// MaxID is the size limit of a key, id or scope that a user gives, in bytes.
+	MaxID = 1024
+)
+
+// Space is the keys of one block instance.
+type Space struct {
+	name   string
+	prefix string
+}
+
+// New returns the space of a block's instance. format is the version of what
+// the block stores there.
+func New(block, name string, format int) (Space, error) {
+	if err := CheckName(block, name); err != nil {
+		return Space{}, err
+	}
+	prefix := escape(name, "%{}") + ":" + block + ":v" + strconv.Itoa(format) + ":"
+	return Space{name: name, prefix: prefix}, nil
+}
+
+// CheckName checks the name of a block's instance.
+func CheckName(block, name string) error {
+	if name == "" || len(name) > MaxName {
+		return fmt.Errorf("%s: the name must have 1 to %d bytes, not %d", block, MaxName, len(name))
+	}
+	return nil
+}
+
+// CheckID refuses an id that is over MaxID; what is the user's word for it.
+func CheckID(block, what, id string) error {
+	if len(id) > MaxID {
+		return fmt.Errorf("%s: the %s has %d bytes, and the limit is %d", block, what, len(id), MaxID)
+	}
+	return nil
+}
+
+// Key returns the key of an id. Further keys in its slot are named by parts,
+// which are any text too.
+func (s Space) Key(id string, parts ...string) string {
+	tag := escape(id, "%{}:")
+	if tag == "" {
+		tag = "%" // Redis would ignore an empty tag
+	}
+	key := s.prefix + "{" + tag + "}"
+	for _, part := range parts {
+		key += ":" + escape(part, "%{}:")
+	}
+	return key
+}
+
+// Shared returns a key, or a channel, that belongs to the whole instance. All of
+// them are in one slot, which differs between instances, and none is an id's.
+func (s Space) Shared(part string) string {
+	return s.prefix + "{:" + escape(s.name, "%{}") + "}:" + part
+}
+
+func escape(text, special string) string {
+	if !strings.ContainsAny(text, special) {
+		return text
+	}
+	const hex = "0123456789ABCDEF"
+	var out strings.Builder
+	for i := range len(text) {
+		if b := text[i]; strings.IndexByte(special, b) < 0 {
+			out.WriteByte(b)
+		} else {
+			out.Write([]byte{'%', hex[b>>4], hex[b&15]})
+		}
+	}
+	return out.String()
+}

@@ -1,0 +1,73 @@
+package rediscall
+
+import "time"
+
+type batchState int
+
+const (
+	queued batchState = iota
+	flying
+	released
+)
+
+// batch is the commands of one round trip. Its line's lock guards it, and its
+// commands do not change once it has left the queue.
+type batch struct {
+	commands []*command
+	byKey    map[string]*command // the last command on each key; nil while the batch is small
+	bytes    int
+
+	state   batchState
+	ended   bool
+	since   time.Time // patience counts from here
+	timer   *time.Timer
+	unwatch func() bool // stops watching for Close
+}
+
+// smallBatch is the size up to which searching a batch beats keeping a map.
+const smallBatch = 8
+
+func (b *batch) full() bool {
+	return len(b.commands) >= maxCommands || b.bytes >= maxBytes
+}
+
+// add merges the call into a command of the batch, or makes it a new one.
+func (b *batch) add(call *Call) ticket {
+	c := b.lastOn(call.keys[0])
+	for c != nil && (c.calls >= maxMerged || !c.mergesWith(call) || !c.wanted()) {
+		c = c.sameKey
+	}
+	if c == nil {
+		c = newCommand(call)
+		b.append(c)
+	}
+	size := call.bytes()
+	b.bytes += size
+	c.bytes += size
+	return c.join(call)
+}
+
+func (b *batch) append(c *command) {
+	c.sameKey = b.lastOn(c.keys[0])
+	b.commands = append(b.commands, c)
+	if b.byKey != nil {
+		b.byKey[c.keys[0]] = c
+	} else if len(b.commands) > smallBatch {
+		b.byKey = make(map[string]*command, 4*smallBatch)
+		for _, each := range b.commands {
+			b.byKey[each.keys[0]] = each
+		}
+	}
+}
+
+func (b *batch) lastOn(key string) *command {
+	if b.byKey != nil {
+		return b.byKey[key]
+	}
+	for i := len(b.commands) - 1; i >= 0; i-- {
+		if b.commands[i].keys[0] == key {
+			return b.commands[i]
+		}
+	}
+	return nil
+}

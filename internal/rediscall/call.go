@@ -1,0 +1,115 @@
+package rediscall
+
+import (
+	"crypto/sha1"
+	_ "embed"
+	"encoding/hex"
+	"slices"
+	"strconv"
+	"sync"
+)
+
+var (
+	//go:embed prelude.lua
+	prelude string
+	//go:embed receipt.lua
+	receipts string
+)
+
+// Replay says what happens when a script's reply is lost.
+type Replay int
+
+const (
+	// Receipted is for a script that does its work inside once(), which
+	// receipt.lua describes. It is sent again, and gives the first answer.
+	Receipted Replay = iota
+
+	// Repeatable is for a script that only reads, or that is harmless when run
+	// again, even after the calls that followed it. It is sent again.
+	Repeatable
+
+	// NeverResent is for any other script. The caller gets
+	// [purlin.ErrUnavailable].
+	NeverResent
+)
+
+// Script is a Lua operation.
+type Script struct {
+	replay Replay
+	// The source and its SHA-1, worked out on first use to keep start-up free.
+	text func() (source, sha string)
+}
+
+// NewScript returns the script that runs the prelude and then each part.
+func NewScript(replay Replay, parts ...string) *Script {
+	return &Script{replay: replay, text: sync.OnceValues(func() (string, string) {
+		source := prelude
+		if replay == Receipted {
+			source += receipts
+		}
+		for _, part := range parts {
+			source += part + "\n"
+		}
+		sum := sha1.Sum([]byte(source))
+		return source, hex.EncodeToString(sum[:])
+	})}
+}
+
+// Call is a request to Redis. Its slices must not change once it is made.
+type Call struct {
+	script *Script // or
+	read   string  // the name of a command
+	keys   []string
+	args   []string
+	merges bool
+	item   []string
+}
+
+// Call describes a run of the script, on at least one key.
+func (s *Script) Call(keys []string, args ...string) Call {
+	return Call{script: s, keys: keys, args: args}
+}
+
+// Merge lets the call share one run of its script with others that have the
+// same keys and arguments. After those arguments the script gets the number of
+// calls, and then each call's item. Every caller gets the whole reply, and
+// finds its own part by [Reply.Index].
+func (c Call) Merge(item ...string) Call {
+	c.merges, c.item = true, item
+	return c
+}
+
+// Read describes a command that changes nothing and has one key, its first
+// argument, such as GET, HMGET or GETRANGE.
+func Read(command, key string, args ...string) Call {
+	return Call{read: command, keys: []string{key}, args: args, merges: true}
+}
+
+// Int writes a number as an argument.
+func Int[N ~int | ~int64](n N) string {
+	return strconv.FormatInt(int64(n), 10)
+}
+
+func (c *Call) mergesWith(other *Call) bool {
+	return c.merges && other.merges && c.script == other.script && c.read == other.read &&
+		slices.Equal(c.args, other.args) && slices.Equal(c.keys, other.keys)
+}
+
+func (c *Call) replay() Replay {
+	if c.script == nil {
+		return Repeatable
+	}
+	return c.script.replay
+}
+
+// bytes is about how much the call adds to a batch.
+func (c *Call) bytes() int {
+	n := 0
+	for _, arg := range c.args {
+		n += len(arg)
+	}
+	for _, arg := range c.item {
+		n += len(arg)
+	}
+	return n
+}

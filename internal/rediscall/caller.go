@@ -1,0 +1,203 @@
+package rediscall
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin"
+)
+
+const (
+	// defaultPatience leaves room for a resend after go-redis's default read
+	// time-out, and is far below the life of a receipt.
+	defaultPatience = 10 * time.Second
+
+	// closeGrace bounds Close. A read cannot be interrupted without closing the
+	// client, so on a client with no time-outs it may outlast even this.
+	closeGrace = 10 * time.Second
+)
+
+// Config describes the block that a Caller serves.
+type Config struct {
+	// Block is the package's name, which starts every error.
+	Block string
+
+	// Patience is how long a server may leave a call unanswered before the call
+	// fails with [purlin.ErrUnavailable]. Time spent behind batches that are
+	// being answered does not count. Default: 10 s.
+	Patience time.Duration
+}
+
+// Caller sends one block instance's calls. Its errors start with the block's
+// name and are fit to return as they are.
+type Caller struct {
+	rdb      redis.UniversalClient
+	cluster  *redis.ClusterClient // nil for a single server
+	block    string
+	patience time.Duration
+
+	// The only line of a single server. In a cluster, calls wait here while
+	// their node is unknown, since learning it takes I/O.
+	front  *line
+	nodes  sync.Map    // *redis.Client to *line
+	mapped atomic.Bool // the client holds a map of the cluster
+
+	senders senders
+	workers *workers
+}
+
+// New checks the client. It does no I/O and starts no goroutine.
+func New(rdb redis.UniversalClient, cfg Config) (*Caller, error) {
+	c := &Caller{rdb: rdb, block: cfg.Block, patience: cmp.Or(cfg.Patience, defaultPatience), workers: newWorkers()}
+	c.front = &line{caller: c}
+	switch client := rdb.(type) {
+	case nil:
+		return nil, c.wrap(errNoClient)
+	case *redis.Client:
+		if client == nil {
+			return nil, c.wrap(errNoClient)
+		}
+	case *redis.ClusterClient:
+		if client == nil {
+			return nil, c.wrap(errNoClient)
+		}
+		if client.Options().ReadOnly {
+			return nil, c.wrap(errors.New("a client that reads from replicas gives stale answers: " +
+				"use one without ReadOnly, RouteByLatency and RouteRandomly"))
+		}
+		c.cluster = client
+	default:
+		return nil, fmt.Errorf("%s: a %T cannot keep the guarantees: use a *redis.Client (also for Sentinel) "+
+			"or a *redis.ClusterClient", c.block, rdb)
+	}
+	return c, nil
+}
+
+// Do makes the call. It fails with the context's error, [purlin.ErrClosed],
+// [purlin.ErrUnavailable], or the error that a script raised.
+func (c *Caller) Do(ctx context.Context, call Call) (Reply, error) {
+	if err := ctx.Err(); err != nil {
+		return Reply{}, c.wrap(err)
+	}
+	l := c.lineFor(ctx, call.keys[0])
+	t := l.add(&call)
+	l.flush()
+	return c.await(ctx, t)
+}
+
+// DoAll makes the calls together, in no promised order, and returns their
+// replies or the first error. After an error, any of them may have run.
+func (c *Caller) DoAll(ctx context.Context, calls []Call) ([]Reply, error) {
+	replies := make([]Reply, 0, len(calls))
+	// A window keeps one caller from filling the line.
+	for window := range slices.Chunk(calls, 4*maxCommands) {
+		if err := ctx.Err(); err != nil {
+			return nil, c.wrap(err)
+		}
+		tickets := c.start(ctx, window)
+		for i, t := range tickets {
+			reply, err := c.await(ctx, t)
+			if err != nil {
+				for _, rest := range tickets[i+1:] {
+					rest.abandon()
+				}
+				return nil, err
+			}
+			replies = append(replies, reply)
+		}
+	}
+	return replies, nil
+}
+
+func (c *Caller) start(ctx context.Context, calls []Call) []ticket {
+	tickets := make([]ticket, len(calls))
+	var used []*line
+	for i := range calls {
+		l := c.lineFor(ctx, calls[i].keys[0])
+		tickets[i] = l.add(&calls[i])
+		if !slices.Contains(used, l) {
+			used = append(used, l)
+		}
+	}
+	for _, l := range used {
+		l.flush()
+	}
+	return tickets
+}
+
+func (c *Caller) await(ctx context.Context, t ticket) (Reply, error) {
+	select {
+	case <-t.command.done:
+	case <-ctx.Done():
+		t.abandon()
+		return Reply{}, c.wrap(ctx.Err())
+	}
+	if err := t.command.err; err != nil {
+		return Reply{}, c.wrap(err)
+	}
+	return Reply{Index: t.index, value: t.command.value}, nil
+}
+
+// lineFor does no I/O: MasterForKey needs none once the client has its map.
+func (c *Caller) lineFor(ctx context.Context, key string) *line {
+	if c.cluster == nil || !c.mapped.Load() {
+		return c.front
+	}
+	l, err := c.nodeLine(ctx, key)
+	if err != nil {
+		return c.front
+	}
+	return l
+}
+
+func (c *Caller) nodeLine(ctx context.Context, key string) (*line, error) {
+	node, err := c.cluster.MasterForKey(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	l, ok := c.nodes.Load(node)
+	if !ok {
+		c.forgetIdleNodes()
+		l, _ = c.nodes.LoadOrStore(node, &line{caller: c})
+	}
+	return l.(*line), nil
+}
+
+// forgetIdleNodes keeps nodes that have left the cluster from piling up. A line
+// that is forgotten still sends whatever is added to it.
+func (c *Caller) forgetIdleNodes() {
+	c.nodes.Range(func(node, l any) bool {
+		if l.(*line).idleFor(time.Minute) {
+			c.nodes.Delete(node)
+		}
+		return true
+	})
+}
+
+// Closed returns [purlin.ErrClosed] after Close, for calls that a block answers
+// without Redis, and nil before.
+func (c *Caller) Closed() error {
+	if c.workers.ctx.Err() != nil {
+		return c.wrap(purlin.ErrClosed)
+	}
+	return nil
+}
+
+// Close fails every call with [purlin.ErrClosed], those under way too, and
+// waits for the Caller's goroutines. It leaves the client open.
+func (c *Caller) Close() error {
+	c.workers.stop(closeGrace)
+	return nil
+}
+
+func (c *Caller) wrap(err error) error {
+	return fmt.Errorf("%s: %w", c.block, err)
+}

@@ -1,0 +1,66 @@
+package rediscall
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin"
+)
+
+// ErrSlotMoving is the [purlin.ErrUnavailable] of a key whose slot was still on
+// its way to another node when patience ran out. The servers are answering, so
+// it must trip no breaker.
+var ErrSlotMoving = fmt.Errorf("%w: the key's slot is moving", purlin.ErrUnavailable)
+
+var (
+	errNoClient = errors.New("the Redis client is nil")
+	errLineFull = fmt.Errorf("%w: too many calls are waiting for Redis", purlin.ErrUnavailable)
+)
+
+// unavailable keeps only the cause's text: a network time-out would otherwise
+// pass for the caller's own context.DeadlineExceeded.
+func unavailable(cause error) error {
+	return fmt.Errorf("%w: %s", purlin.ErrUnavailable, cause.Error())
+}
+
+// failure is what an error says about the command that got it.
+type failure int
+
+const (
+	rejected   failure = iota // Redis is well, and the command is at fault
+	noScript                  // not run: the server lacks the script
+	slotMoving                // not run: try again, perhaps on another node
+	demoted                   // not run: this server is no longer the primary
+	down                      // not run, and a quick resend would not help
+	lost                      // it may have run
+)
+
+func classify(err error) failure {
+	if _, ok := errors.AsType[redis.Error](err); !ok {
+		dial, ok := errors.AsType[*net.OpError](err)
+		if ok && dial.Op == "dial" || errors.Is(err, redis.ErrClosed) {
+			return down
+		}
+		return lost
+	}
+	text := err.Error()
+	code, _, _ := strings.Cut(text, " ")
+	switch code {
+	case "NOSCRIPT":
+		return noScript
+	case "MOVED", "ASK", "TRYAGAIN":
+		return slotMoving
+	case "READONLY":
+		return demoted
+	case "LOADING", "CLUSTERDOWN", "MASTERDOWN", "BUSY", "OOM", "MISCONF", "NOREPLICAS", "NOAUTH", "WRONGPASS":
+		return down
+	}
+	if redis.IsMaxClientsError(err) {
+		return down
+	}
+	return rejected
+}

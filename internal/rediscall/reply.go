@@ -1,0 +1,57 @@
+package rediscall
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Reply is Redis's answer to a call. Asking it for a shape that it does not
+// have gives the zero value, so scripts name success with a word or a number
+// other than 0.
+type Reply struct {
+	// Index is the call's place, from 0, among those it was merged with.
+	Index int
+
+	value any // nil, int64, string or []any, as go-redis decodes them
+}
+
+// IsNil reports whether the reply is Redis's nil, or Lua's false.
+func (r Reply) IsNil() bool {
+	return r.value == nil
+}
+
+// Text returns a string reply.
+func (r Reply) Text() string {
+	text, _ := r.value.(string)
+	return text
+}
+
+// Int returns an integer reply, or the integer that a string reply spells.
+func (r Reply) Int() int64 {
+	if n, ok := r.value.(int64); ok {
+		return n
+	}
+	n, _ := strconv.ParseInt(r.Text(), 10, 64)
+	return n
+}
+
+// Len returns the length of an array reply.
+func (r Reply) Len() int {
+	items, _ := r.value.([]any)
+	return len(items)
+}
+
+// At returns an item of an array reply.
+func (r Reply) At(i int) Reply {
+	if items, _ := r.value.([]any); i < len(items) {
+		return Reply{value: items[i]}
+	}
+	return Reply{}
+}
+
+// Cut splits a string reply at its first space. The answer of once() is one
+// string, so it is usually a word that is followed by its details.
+func (r Reply) Cut() (word string, rest Reply) {
+	word, after, _ := strings.Cut(r.Text(), " ")
+	return word, Reply{value: after}
+}

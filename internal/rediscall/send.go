@@ -1,0 +1,140 @@
+package rediscall
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin"
+)
+
+const (
+	maxResends = 3 // after lost replies; a moving slot is tried until patience runs out
+	maxBackOff = 100 * time.Millisecond
+)
+
+// send takes the line's next batch and sees it through.
+func (l *line) send() {
+	b := l.take()
+	if b == nil {
+		return
+	}
+	c := l.caller
+	if c.cluster != nil && l == c.front {
+		l.route(b)
+		return
+	}
+	defer l.end(b)
+	defer c.senders.put(c.senders.stamp(b.commands))
+
+	pending, answered := c.attempt(b.commands)
+	// What has to be resent holds up nobody else.
+	l.release(b, answered)
+	for wait := time.Duration(0); len(pending) > 0; wait = min(4*wait+time.Millisecond, maxBackOff) {
+		if !c.workers.sleep(wait) {
+			l.fail(b, purlin.ErrClosed)
+			return
+		}
+		pending, _ = c.attempt(pending)
+	}
+}
+
+// route learns the cluster's map, and moves each command to its node's line.
+func (l *line) route(b *batch) {
+	c := l.caller
+	defer l.end(b)
+	var used []*line
+	var fault error
+	for _, cmd := range b.commands {
+		var node *line
+		// With no map, every further try would wait for the same servers.
+		if fault == nil || c.mapped.Load() {
+			node, fault = c.nodeLine(c.workers.ctx, cmd.keys[0])
+		}
+		if fault != nil {
+			c.giveUp(cmd, fault)
+			continue
+		}
+		c.mapped.Store(true)
+		node.adopt(cmd)
+		if !slices.Contains(used, node) {
+			used = append(used, node)
+		}
+	}
+	for _, node := range used {
+		node.flush()
+	}
+}
+
+// attempt makes one round trip for the commands that are still wanted. It
+// returns those to resend, and whether the server answered.
+func (c *Caller) attempt(commands []*command) (again []*command, answered bool) {
+	ctx := c.workers.ctx
+	sent := make([]*command, 0, len(commands))
+	wires := make([]redis.Cmder, 0, len(commands))
+	for _, cmd := range commands {
+		if cmd.wanted() {
+			sent, wires = append(sent, cmd), append(wires, cmd.encode(ctx))
+		}
+	}
+	pipe := c.rdb.Pipeline()
+	_ = pipe.BatchProcess(ctx, wires...) // only queues them
+	_, whole := pipe.Exec(ctx)
+
+	troubled := false
+	for i, cmd := range sent {
+		value, err := wires[i].(wire).Result()
+		if value == nil && err == nil {
+			err = whole // a hook has refused the pipeline
+		}
+		if err == nil || errors.Is(err, redis.Nil) {
+			cmd.settle(value, nil)
+			answered = true
+			continue
+		}
+		kind := classify(err)
+		if kind == lost || kind == down || kind == demoted {
+			troubled = true
+		} else {
+			answered = true
+		}
+		if c.resend(cmd, kind, err) {
+			again = append(again, cmd)
+		}
+	}
+	if troubled && c.cluster != nil {
+		c.cluster.ReloadState(ctx) // a replica may have taken over
+	}
+	return again, answered
+}
+
+// resend prepares a failed command to be sent again, or settles it.
+func (c *Caller) resend(cmd *command, kind failure, err error) bool {
+	cmd.moving.Store(kind == slotMoving)
+	switch {
+	case kind == noScript && !cmd.sendSource:
+		cmd.sendSource = true // EVAL cannot miss, and loads the script too
+		return true
+	case kind == slotMoving && c.cluster != nil:
+		return true
+	case kind == slotMoving:
+		cmd.settle(nil, errors.New("this Redis is a node of a cluster: use a *redis.ClusterClient"))
+	case kind == rejected:
+		cmd.settle(nil, err)
+	case cmd.resends < maxResends && (kind == demoted || kind == lost && cmd.replay() != NeverResent):
+		cmd.resends++
+		return true
+	default:
+		c.giveUp(cmd, err)
+	}
+	return false
+}
+
+func (c *Caller) giveUp(cmd *command, cause error) {
+	if c.workers.ctx.Err() != nil {
+		cmd.settle(nil, purlin.ErrClosed)
+	}
+	cmd.settle(nil, unavailable(cause))
+}

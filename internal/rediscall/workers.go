@@ -1,0 +1,99 @@
+package rediscall
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// linger is how long a worker waits for another batch before it ends. A new
+// goroutine has to grow its stack through go-redis, which costs a lone caller
+// a noticeable part of its round trip.
+const linger = time.Second
+
+// workers are the goroutines that do a Caller's I/O, so that its callers can
+// leave at any time. There are none while it is idle.
+type workers struct {
+	ctx    context.Context // ends when they are stopped
+	cancel context.CancelFunc
+	idle   chan *line
+
+	mu      sync.Mutex
+	running int
+	gone    chan struct{} // closed once they are stopped and none runs
+}
+
+func newWorkers() *workers {
+	ctx, cancel := context.WithCancel(context.Background())
+	return &workers{ctx: ctx, cancel: cancel, idle: make(chan *line), gone: make(chan struct{})}
+}
+
+// serve has a worker send the line's next batch. After stop it does nothing:
+// the batches then fail through onStop.
+func (w *workers) serve(l *line) {
+	select {
+	case w.idle <- l:
+		return
+	default:
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ctx.Err() == nil {
+		w.running++
+		go w.work(l)
+	}
+}
+
+func (w *workers) work(l *line) {
+	defer w.leave()
+	timer := time.NewTimer(linger)
+	defer timer.Stop()
+	for {
+		l.send()
+		timer.Reset(linger)
+		select {
+		case l = <-w.idle:
+		case <-timer.C:
+			return
+		case <-w.ctx.Done():
+			return
+		}
+	}
+}
+
+func (w *workers) leave() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.running--
+	if w.running == 0 && w.ctx.Err() != nil {
+		close(w.gone)
+	}
+}
+
+// sleep reports false if the workers were stopped.
+func (w *workers) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-w.ctx.Done():
+		return false
+	}
+}
+
+func (w *workers) onStop(f func()) (unwatch func() bool) {
+	return context.AfterFunc(w.ctx, f)
+}
+
+// stop ends the workers, and waits for them up to grace.
+func (w *workers) stop(grace time.Duration) {
+	w.mu.Lock()
+	if w.ctx.Err() == nil && w.running == 0 {
+		close(w.gone)
+	}
+	w.cancel()
+	w.mu.Unlock()
+	select {
+	case <-w.gone:
+	case <-time.After(grace):
+	}
+}

@@ -1,0 +1,106 @@
+package testserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// RedisProcess is a running redis-server.
+type RedisProcess struct {
+	*Process
+	Addr string
+	// Admin is a plain client of this very server, also if it is a cluster's node.
+	Admin *redis.Client
+
+	dir           string
+	port, busPort int
+}
+
+// StartRedis starts a Redis that keeps nothing on disk, unless args say so.
+func StartRedis(program string, args ...string) (p *RedisProcess, err error) {
+	for range 3 {
+		if p, err = tryRedis(program, args); err == nil {
+			break
+		}
+	}
+	return p, err
+}
+
+func tryRedis(program string, args []string) (*RedisProcess, error) {
+	ports, err := FreePorts(2)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "purlin-redis-")
+	if err != nil {
+		return nil, err
+	}
+	p := &RedisProcess{Addr: "127.0.0.1:" + strconv.Itoa(ports[0]), dir: dir, port: ports[0], busPort: ports[1]}
+	args = append([]string{
+		"--bind", "127.0.0.1", "--port", strconv.Itoa(p.port), "--cluster-port", strconv.Itoa(p.busPort), "--save", "",
+	}, args...)
+	if p.Process, err = StartProcess(dir, nil, program, args...); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	p.Admin = redis.NewClient(&redis.Options{Addr: p.Addr})
+	// Its own word, not a PING: whoever took the port first might answer that.
+	err = p.Await(30*time.Second, func() error {
+		if !strings.Contains(strings.ToLower(p.Output()), "ready to accept connections") {
+			return errors.New("it does not listen")
+		}
+		return nil
+	})
+	if err != nil {
+		p.Stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Stop kills the server and removes its data.
+func (p *RedisProcess) Stop() {
+	_ = p.Admin.Close()
+	p.Kill()
+	_ = os.RemoveAll(p.dir)
+}
+
+// startCluster starts n primaries that share the slots evenly, in order.
+func startCluster(program string, n int) (nodes []*RedisProcess, err error) {
+	const slots = 16384
+	ctx := context.Background()
+	for i := range n {
+		node, err := StartRedis(program, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1",
+			"--cluster-require-full-coverage", "no")
+		if err != nil {
+			return nodes, err
+		}
+		nodes = append(nodes, node)
+		err = errors.Join(
+			node.Admin.Do(ctx, "cluster", "set-config-epoch", i+1).Err(),
+			node.Admin.Do(ctx, "cluster", "addslotsrange", i*slots/n, (i+1)*slots/n-1).Err(),
+			node.Admin.Do(ctx, "cluster", "meet", "127.0.0.1", nodes[0].port, nodes[0].busPort).Err())
+		if err != nil {
+			return nodes, err
+		}
+	}
+	for _, node := range nodes {
+		err := node.Await(time.Minute, func() error {
+			info := node.Admin.ClusterInfo(ctx).Val()
+			if !strings.Contains(info, "cluster_state:ok") || !strings.Contains(info, "cluster_slots_ok:16384") {
+				return fmt.Errorf("the cluster has not formed: %s", info)
+			}
+			return nil
+		})
+		if err != nil {
+			return nodes, err
+		}
+	}
+	return nodes, nil
+}
