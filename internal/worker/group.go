@@ -2,6 +2,8 @@ package worker
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/purlin/purlin"
@@ -9,16 +11,17 @@ import (
 
 // Group lets a block's Close stop the work in progress and wait for it.
 type Group struct {
-	closed context.Context
-	close  context.CancelFunc
+	errClosed error
+	closed    context.Context
+	close     context.CancelFunc
 
 	mu      sync.Mutex // orders joining running before waiting for it
 	running sync.WaitGroup
 }
 
-// NewGroup returns an open Group.
-func NewGroup() *Group {
-	g := new(Group)
+// NewGroup returns an open Group, whose errors start with the block's name.
+func NewGroup(block string) *Group {
+	g := &Group{errClosed: fmt.Errorf("%s: %w", block, purlin.ErrClosed)}
 	g.closed, g.close = context.WithCancel(context.Background())
 	return g
 }
@@ -29,7 +32,7 @@ func (g *Group) Do(ctx context.Context, fn func(context.Context) error) error {
 	g.mu.Lock()
 	if g.closed.Err() != nil {
 		g.mu.Unlock()
-		return purlin.ErrClosed
+		return g.errClosed
 	}
 	g.running.Add(1)
 	g.mu.Unlock()
@@ -37,10 +40,10 @@ func (g *Group) Do(ctx context.Context, fn func(context.Context) error) error {
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(g.closed, func() { cancel(purlin.ErrClosed) })()
+	defer context.AfterFunc(g.closed, func() { cancel(g.errClosed) })()
 	err := fn(ctx)
-	if context.Cause(ctx) == purlin.ErrClosed { //nolint:errorlint // only the cause that was set just above
-		return purlin.ErrClosed
+	if errors.Is(context.Cause(ctx), g.errClosed) {
+		return g.errClosed
 	}
 	return err
 }

@@ -10,9 +10,16 @@ import (
 	"time"
 
 	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/worker"
 )
+
+// Block starts both back ends' errors and labels their events and keys.
+const Block = "delayqueue"
+
+// ErrNoHandler is Run's answer to a nil handler.
+var ErrNoHandler = Invalid("the handler is nil")
 
 // Settings is a checked Config, with the defaults filled in.
 type Settings struct {
@@ -23,6 +30,9 @@ type Settings struct {
 
 // NewSettings checks cfg and fills in its defaults.
 func NewSettings(name string, cfg delayqueue.Config) (*Settings, error) {
+	if err := keyspace.CheckName(Block, name); err != nil {
+		return nil, err
+	}
 	switch {
 	case cfg.Workers < 0 || cfg.Workers > delayqueue.MaxWorkers:
 		return nil, Invalid("Workers is %d, want 0 to %d", cfg.Workers, delayqueue.MaxWorkers)
@@ -42,10 +52,10 @@ func NewSettings(name string, cfg delayqueue.Config) (*Settings, error) {
 		Policy: worker.Policy{
 			Timeout: cmp.Or(cfg.Timeout, 5*time.Minute),
 			Retries: retries,
-			Log:     cmp.Or(cfg.Logger, slog.Default()).With("block", "delayqueue", "name", name),
+			Log:     cmp.Or(cfg.Logger, slog.Default()).With("block", Block, "name", name),
 		},
 		Workers: cmp.Or(cfg.Workers, 16),
-		Events:  observe.Reporter{Block: "delayqueue", Name: name, Observer: cfg.Observer},
+		Events:  observe.Reporter{Block: Block, Name: name, Observer: cfg.Observer},
 	}, nil
 }
 
@@ -82,13 +92,4 @@ func CheckID(id string) error {
 // Invalid returns a [delayqueue.ErrInvalid] that gives the reason.
 func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", delayqueue.ErrInvalid, fmt.Sprintf(format, args...))
-}
-
-// Wrap starts err with the package's name and what was being done. It leaves
-// nil as it is.
-func Wrap(op string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("delayqueue: %s: %w", op, err)
 }

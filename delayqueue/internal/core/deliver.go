@@ -29,7 +29,6 @@ var errKeepsCrashing = errors.New("delayqueue: its consumer crashed or lost its 
 func (s *Settings) Deliver(ctx context.Context, h delayqueue.Handler, e *Envelope, crashes int) worker.Verdict {
 	total := e.Crashes + crashes
 	if total >= maxCrashes {
-		s.Events.Note(ctx, "handle", string(worker.Dead), errKeepsCrashing)
 		return s.bury(ctx, e, errKeepsCrashing)
 	}
 	if crashes > 0 && total > 1 {
@@ -41,10 +40,11 @@ func (s *Settings) Deliver(ctx context.Context, h delayqueue.Handler, e *Envelop
 
 	op := s.Events.Begin("handle")
 	verdict := s.Try(ctx, e.Attempt, func(ctx context.Context) error { return h(ctx, e.delivery()) })
-	op.End(ctx, string(verdict.Outcome), nil)
+	op.End(ctx, "done", verdict.Err)
 	switch verdict.Outcome {
 	case worker.Retry:
 		e.Attempt, e.Crashes = e.Attempt+1, 0
+		s.Events.Note(ctx, "settle", string(worker.Retry), nil)
 	case worker.Dead:
 		return s.bury(ctx, e, verdict.Err)
 	case worker.Done:
@@ -55,6 +55,7 @@ func (s *Settings) Deliver(ctx context.Context, h delayqueue.Handler, e *Envelop
 func (s *Settings) bury(ctx context.Context, e *Envelope, cause error) worker.Verdict {
 	text := fmt.Sprint(cause) // unlike a call of Error, survives a nil pointer in the interface
 	e.Error, e.Died = text[:min(len(text), maxError)], time.Now().UnixMicro()
+	s.Events.Note(ctx, "settle", string(worker.Dead), nil)
 	s.Log.ErrorContext(ctx, "message became a dead letter", "ref", e.Nonce, "attempt", e.Attempt)
 	return worker.Verdict{Outcome: worker.Dead, Err: cause}
 }
@@ -62,6 +63,6 @@ func (s *Settings) bury(ctx context.Context, e *Envelope, cause error) worker.Ve
 // Unreadable reports that a stored message could not be decoded, and is being
 // kept as a dead letter.
 func (s *Settings) Unreadable(ctx context.Context) {
-	s.Events.Note(ctx, "handle", string(worker.Dead), ErrUnreadable)
+	s.Events.Note(ctx, "settle", string(worker.Dead), nil)
 	s.Log.ErrorContext(ctx, "message became a dead letter", "error", ErrUnreadable)
 }

@@ -1,0 +1,198 @@
+package rabbitqueue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+const consumerTag = "purlin"
+
+var errCancelled = errors.New("the broker cancelled the consumer, as it does when a queue is deleted")
+
+// Run implements [delayqueue.Queue]. It has a connection to itself.
+func (q *Queue) Run(ctx context.Context, h delayqueue.Handler) error {
+	if h == nil {
+		return core.ErrNoHandler
+	}
+	return q.runs.Do(ctx, func(ctx context.Context) error {
+		var last *connection
+		worker.Run(q.settings.Workers,
+			func(jobs chan<- arrival) { last = q.consume(ctx, jobs) },
+			func(a arrival) { q.work(ctx, h, a) })
+		if last != nil {
+			last.close()
+		}
+		return nil
+	})
+}
+
+// arrival is a delivery, with the only connection on which it can be settled.
+type arrival struct {
+	*amqp.Delivery
+	conn *connection
+}
+
+// consume feeds the workers until ctx ends, through any number of connections.
+// It returns the last, if that is still needed for their acks.
+func (q *Queue) consume(ctx context.Context, jobs chan<- arrival) *connection {
+	outage := worker.Outage{Log: q.settings.Log}
+	for ctx.Err() == nil {
+		var deliveries <-chan amqp.Delivery
+		conn, err := q.dialer.dial(ctx, func(c *connection) (err error) {
+			deliveries, err = q.subscribe(c.ch)
+			return err
+		})
+		if err == nil {
+			outage.Over()
+			relay(ctx, conn, deliveries, jobs)
+			if ctx.Err() != nil {
+				return conn
+			}
+			if err = errCancelled; !conn.sound() {
+				err = conn.failure()
+			}
+			conn.close()
+		}
+		if ctx.Err() == nil {
+			worker.Sleep(ctx, outage.Failed(unavailable(err)))
+		}
+	}
+	return nil
+}
+
+func (q *Queue) subscribe(ch *amqp.Channel) (<-chan amqp.Delivery, error) {
+	if err := q.topology.declare(ch); err != nil {
+		return nil, err
+	}
+	// No more than the workers can start on: a message that waited here would
+	// be kept from other consumers, and would share the blame for a crash.
+	if err := ch.Qos(q.settings.Workers, 0, false); err != nil {
+		return nil, err
+	}
+	return ch.Consume(q.topology.work, consumerTag, false, false, false, false, nil)
+}
+
+// relay passes deliveries on until there are no more. When ctx ends it tells
+// the broker to stop, and still passes on those that were under way.
+func relay(ctx context.Context, conn *connection, deliveries <-chan amqp.Delivery, jobs chan<- arrival) {
+	stopped := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		if conn.do(context.Background(), farewellTime, func() error { return conn.ch.Cancel(consumerTag, false) }) != nil {
+			conn.cut()
+		}
+	})
+	for d := range deliveries {
+		jobs <- arrival{&d, conn}
+	}
+	if !unwatch() {
+		<-stopped
+	}
+}
+
+// work settles one arrival. Whatever it leaves unacknowledged, the broker
+// delivers again when the connection ends.
+func (q *Queue) work(ctx context.Context, h delayqueue.Handler, a arrival) {
+	if !a.conn.sound() {
+		return
+	}
+	e, err := core.Decode(a.Body)
+	if err != nil {
+		q.settings.Unreadable(ctx)
+		_ = a.Reject(false) // to the dead letters, as it is
+		return
+	}
+	if !awaitDue(time.UnixMicro(e.Due)) {
+		q.forward(ctx, a, &e)
+		return
+	}
+	if q.revoked(ctx, &e) {
+		_ = a.Ack(false)
+		return
+	}
+
+	e.Died = 0 // an operator may have moved it here from the dead letters
+	verdict := q.settings.Deliver(ctx, h, &e, a.crashes())
+	if verdict.Outcome == worker.Done {
+		_ = a.Ack(false)
+		q.advise(ctx, &e, q.stamps.forget)
+		return
+	}
+	if verdict.Outcome == worker.Retry {
+		e.Due = core.Micros(time.Now().Add(verdict.Wait))
+		q.advise(ctx, &e, q.stamps.keep)
+	}
+	q.forward(ctx, a, &e)
+}
+
+// awaitDue sleeps out the last tick before due, which the cascade cannot. It
+// reports false if due is further off than that.
+func awaitDue(due time.Time) bool {
+	for {
+		early := time.Until(due)
+		if early <= 0 || early > tick {
+			return early <= 0
+		}
+		time.Sleep(early)
+	}
+}
+
+// forward publishes e as a clean copy, and lets go of the old one only once the
+// broker has confirmed it.
+func (q *Queue) forward(ctx context.Context, a arrival, e *core.Envelope) {
+	ctx, cancel := worker.Linger(ctx)
+	defer cancel()
+	outage := worker.Outage{Log: q.settings.Log}
+	for a.conn.sound() {
+		err := q.publisher.publish(ctx, e, nil)
+		if err == nil {
+			_ = a.Ack(false)
+			return
+		}
+		if !worker.Sleep(ctx, outage.Failed(err)) {
+			return
+		}
+	}
+}
+
+// crashes is how often the broker has delivered this copy before.
+func (a arrival) crashes() int {
+	n, _ := a.Headers["x-delivery-count"].(int64)
+	return int(n)
+}
+
+// revoked reports whether e was cancelled or replaced. In doubt, it was not.
+func (q *Queue) revoked(ctx context.Context, e *core.Envelope) (revoked bool) {
+	q.advise(ctx, e, func(ctx context.Context, e *core.Envelope) (err error) {
+		revoked, err = q.stamps.revoked(ctx, e)
+		return err
+	})
+	if revoked {
+		q.settings.Events.Note(ctx, "settle", "revoked", nil)
+	}
+	return revoked
+}
+
+// advise makes a call to Redis that a delivery can do without, and that may
+// therefore hold it up only briefly.
+func (q *Queue) advise(ctx context.Context, e *core.Envelope, call func(context.Context, *core.Envelope) error) {
+	if q.stamps == nil || e.Stamp == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), adviceTime)
+	defer cancel()
+	err := call(ctx, e)
+	if err != nil {
+		q.settings.Events.Note(ctx, "check", "error", err)
+	}
+	if failing := err != nil; q.stamps.failing.Swap(failing) != failing && failing {
+		q.settings.Log.ErrorContext(ctx, "Redis failed; cancelled messages are delivered until it answers", "error", err)
+	}
+}

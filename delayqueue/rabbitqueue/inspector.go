@@ -1,0 +1,185 @@
+package rabbitqueue
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+// lockPoll is how often a call looks whether another has finished with the dead letters.
+const lockPoll = 50 * time.Millisecond
+
+// Stats implements [delayqueue.Inspector]. The cascade is shared, and AMQP does
+// not count what consumers hold, so Waiting and Running are [delayqueue.Unknown].
+// Ready includes cancelled copies that no consumer has dropped yet.
+func (q *Queue) Stats(ctx context.Context) (delayqueue.Stats, error) {
+	stats := delayqueue.Stats{Waiting: delayqueue.Unknown, Running: delayqueue.Unknown}
+	err := q.inspect(ctx, "stats", func(ctx context.Context, c *connection) error {
+		return c.ask(ctx, func() (err error) {
+			if stats.Ready, err = count(c.ch, q.topology.work); err == nil {
+				stats.Dead, err = count(c.ch, q.topology.dead)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return delayqueue.Stats{}, err
+	}
+	return stats, nil
+}
+
+// DeadLetters implements [delayqueue.Inspector]. It reads all that it skips.
+func (q *Queue) DeadLetters(ctx context.Context, offset, limit int) ([]delayqueue.DeadLetter, error) {
+	if err := core.CheckPage(offset, limit); err != nil {
+		return nil, err
+	}
+	var letters []delayqueue.DeadLetter
+	err := q.inspect(ctx, "list_dead", func(ctx context.Context, c *connection) error {
+		return q.browse(ctx, c, func(d *amqp.Delivery) (more bool, _ error) {
+			if offset--; offset < 0 {
+				letters = append(letters, core.Letter(refOf(d), d.Body))
+			}
+			return len(letters) < limit, nil
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return letters, nil
+}
+
+// RetryDeadLetter implements [delayqueue.Inspector]. It reads every older letter.
+func (q *Queue) RetryDeadLetter(ctx context.Context, ref string) error {
+	return q.remove(ctx, "retry_dead", ref, func(ctx context.Context, stored []byte) error {
+		e, err := core.Revive(stored)
+		if err != nil {
+			return err
+		}
+		e.Due = core.Micros(time.Now())
+		_, err = q.send(ctx, &e)
+		return err
+	})
+}
+
+// DeleteDeadLetter implements [delayqueue.Inspector]. It reads every older letter.
+func (q *Queue) DeleteDeadLetter(ctx context.Context, ref string) error {
+	return q.remove(ctx, "delete_dead", ref, func(context.Context, []byte) error { return nil })
+}
+
+// remove finds a dead letter, and takes it out if first succeeds.
+func (q *Queue) remove(ctx context.Context, op, ref string, first func(context.Context, []byte) error) error {
+	found := false
+	err := q.inspect(ctx, op, func(ctx context.Context, c *connection) error {
+		return q.browse(ctx, c, func(d *amqp.Delivery) (more bool, _ error) {
+			if found = refOf(d) == ref; !found {
+				return true, nil
+			}
+			if err := first(ctx, d.Body); err != nil {
+				return false, err
+			}
+			return false, c.ask(ctx, func() error { return d.Ack(false) })
+		})
+	})
+	if err == nil && !found {
+		return delayqueue.ErrNotFound
+	}
+	return err
+}
+
+// refOf names a letter by its copy's nonce, or by its bytes if it has none.
+func refOf(d *amqp.Delivery) string {
+	if e, err := core.Decode(d.Body); err == nil {
+		return e.Nonce
+	}
+	sum := sha256.Sum256(d.Body)
+	return hex.EncodeToString(sum[:12])
+}
+
+// inspect gives fn a connection of its own, which a memory alarm does not block.
+func (q *Queue) inspect(ctx context.Context, name string, fn func(context.Context, *connection) error) error {
+	op := q.settings.Events.Begin(name)
+	err := q.inspections.Do(ctx, func(ctx context.Context) error {
+		c, err := q.dialer.dial(ctx, func(c *connection) error { return q.topology.declareOwn(c.ch) })
+		if err != nil {
+			return explain(ctx, err)
+		}
+		defer context.AfterFunc(ctx, c.cut)()
+		defer c.close()
+		return fn(ctx, c)
+	})
+	op.End(ctx, "done", err)
+	return err
+}
+
+// ask is do for a caller who is to see the error.
+func (c *connection) ask(ctx context.Context, fn func() error) error {
+	if err := c.do(ctx, patience, fn); err != nil {
+		return explain(ctx, err)
+	}
+	return nil
+}
+
+// browse shows visit the dead letters, oldest first. AMQP has no way to look
+// without taking, so it takes them, and then gives back all that visit has not
+// acknowledged.
+func (q *Queue) browse(ctx context.Context, c *connection, visit func(*amqp.Delivery) (more bool, err error)) error {
+	if err := q.lock(ctx, c); err != nil {
+		return err
+	}
+	var err error
+	for more := true; more && err == nil; {
+		var d amqp.Delivery
+		err = c.ask(ctx, func() (err error) {
+			d, more, err = c.ch.Get(q.topology.dead, false)
+			return err
+		})
+		if more && err == nil {
+			more, err = visit(&d)
+		}
+	}
+	// The count's answer shows that the broker has seen the ack and the nack.
+	giveBack := c.ask(ctx, func() error {
+		if err := c.ch.Nack(0, true, true); err != nil {
+			return err
+		}
+		_, err := count(c.ch, q.topology.dead)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return giveBack
+}
+
+// lock makes browsers in every process take turns, since each hides from the
+// others what it has taken. The lock is an exclusive queue, which the broker
+// deletes when its connection ends.
+func (q *Queue) lock(ctx context.Context, c *connection) error {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); worker.Sleep(ctx, lockPoll) {
+		held := false
+		err := c.ask(ctx, func() error {
+			ch, err := c.conn.Channel() // a refusal closes the channel that asked
+			if err != nil {
+				return err
+			}
+			_, err = ch.QueueDeclare(q.topology.lock, false, false, true, false, amqp.Table{"x-queue-type": "classic"})
+			if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.ResourceLocked {
+				return nil
+			}
+			held = err == nil
+			return err
+		})
+		if held || err != nil {
+			return err
+		}
+	}
+	return unavailable(errors.New("another call is still reading the dead letters"))
+}

@@ -1,0 +1,192 @@
+package rabbitqueue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+// redialPause keeps a busy service from hammering a broker that is down.
+const redialPause = 100 * time.Millisecond
+
+var (
+	errClosed      = fmt.Errorf("delayqueue: %w", purlin.ErrClosed)
+	errUnconfirmed = errors.New("the broker did not confirm the message")
+)
+
+// publisher sends messages on a connection of their own, from one goroutine. A
+// broker that is short of memory stops reading from whoever publishes: that
+// must hold up no ack, and no caller past its deadline.
+type publisher struct {
+	dialer   *dialer
+	topology *topology
+	requests chan *request
+
+	ctx     context.Context // ends on close
+	cancel  context.CancelFunc
+	start   sync.Once
+	running sync.WaitGroup
+
+	// Only the goroutine uses these.
+	conn     *connection
+	unwatch  func() bool
+	failedAt time.Time
+	failure  error
+}
+
+type request struct {
+	body    []byte
+	due     time.Time
+	dead    bool
+	asked   time.Time
+	waiting <-chan struct{} // closed if the caller has gone
+
+	sent    chan struct{} // closed once the rest is set
+	conn    *connection
+	confirm *amqp.DeferredConfirmation
+	err     error
+}
+
+func newPublisher(d *dialer, t *topology) *publisher {
+	p := &publisher{dialer: d, topology: t, requests: make(chan *request)}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p
+}
+
+// publish sends e on its way, or to the dead letters if it has died, and waits
+// for the broker's confirm. It gives up when tired fires, which may be nil.
+func (p *publisher) publish(ctx context.Context, e *core.Envelope, tired <-chan time.Time) error {
+	p.start.Do(func() { p.running.Go(p.run) })
+	r := &request{
+		body: e.Encode(), due: time.UnixMicro(e.Due), dead: e.Died != 0,
+		asked: time.Now(), waiting: ctx.Done(), sent: make(chan struct{}),
+	}
+	// Each step of the call is one case; a nil channel is a step that is not next.
+	requests, sent := p.requests, r.sent
+	var confirmed <-chan struct{}
+	for {
+		select {
+		case requests <- r:
+			requests = nil
+		case <-sent:
+			if r.err != nil {
+				return p.explain(ctx, r.err)
+			}
+			sent, confirmed = nil, r.confirm.Done()
+		case <-confirmed:
+			if !r.confirm.Acked() || !r.conn.sound() {
+				return p.explain(ctx, errUnconfirmed)
+			}
+			return nil
+		case <-ctx.Done():
+			return p.explain(ctx, ctx.Err())
+		case <-p.ctx.Done():
+			return errClosed
+		case <-tired:
+			return unavailable(errSilent)
+		}
+	}
+}
+
+func (p *publisher) explain(ctx context.Context, cause error) error {
+	if p.ctx.Err() != nil {
+		return errClosed
+	}
+	return explain(ctx, cause)
+}
+
+// explain blames the context for a failure if it has ended, and else the broker.
+func explain(ctx context.Context, cause error) error {
+	if err := ctx.Err(); err != nil {
+		return fmt.Errorf("delayqueue: %w", err)
+	}
+	return unavailable(cause)
+}
+
+func (p *publisher) run() {
+	defer p.disconnect()
+	for {
+		select {
+		case r := <-p.requests:
+			r.err = p.write(r)
+			close(r.sent)
+		case <-p.ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *publisher) write(r *request) (err error) {
+	if p.conn == nil || !p.conn.sound() {
+		if err := p.reconnect(r.asked); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-r.waiting:
+		return context.Canceled
+	default:
+	}
+	exchange, key := "", p.topology.dead
+	if !r.dead {
+		exchange, key = p.topology.route(time.Until(r.due))
+	}
+	// Everything is in the body. AMQP headers could not hold any text, and the
+	// broker acts on some: a copy that kept its x-death would be taken for a loop.
+	const mandatory = true
+	r.conn = p.conn
+	r.confirm, err = p.conn.ch.PublishWithDeferredConfirm(exchange, key, mandatory, false,
+		amqp.Publishing{DeliveryMode: amqp.Persistent, Body: r.body})
+	if err != nil {
+		p.conn.cut()
+	}
+	return err
+}
+
+// reconnect declares everything again, since the broker may have come back
+// empty. Callers who were already waiting when a try failed share its failure.
+func (p *publisher) reconnect(asked time.Time) (err error) {
+	p.disconnect()
+	if asked.Before(p.failedAt) {
+		return p.failure
+	}
+	worker.Sleep(p.ctx, time.Until(p.failedAt.Add(redialPause)))
+	p.conn, err = p.dialer.dial(p.ctx, func(c *connection) error {
+		if err := p.topology.declare(c.ch); err != nil {
+			return err
+		}
+		return c.ch.Confirm(false)
+	})
+	if err != nil {
+		p.failedAt, p.failure = time.Now(), err
+		return err
+	}
+	// Closing the connection from outside is what frees a blocked write.
+	p.unwatch = context.AfterFunc(p.ctx, p.conn.close)
+	return nil
+}
+
+func (p *publisher) disconnect() {
+	if p.conn == nil {
+		return
+	}
+	if p.unwatch() {
+		p.conn.close()
+	}
+	<-p.conn.gone
+	p.conn = nil
+}
+
+func (p *publisher) close() {
+	p.cancel()
+	p.start.Do(func() {})
+	p.running.Wait()
+}

@@ -1,0 +1,142 @@
+package rabbitqueue
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+// patience is how long the broker may leave a caller waiting.
+const patience = 30 * time.Second
+
+var errNeedsRedis = fmt.Errorf("delayqueue: Cancel on RabbitMQ needs Broker.Redis: %w", errors.ErrUnsupported)
+
+// Broker says where a queue lives.
+type Broker struct {
+	// URLs are the nodes of one cluster, as amqp:// or amqps:// URLs. They are
+	// tried in turn.
+	URLs []string
+
+	// Redis records which messages were cancelled or replaced. Give it to every
+	// process of a queue, or to none. Default: none, and neither is possible.
+	Redis redis.UniversalClient
+
+	// TLS is for amqps:// URLs. Default: the system's roots.
+	TLS *tls.Config
+
+	// Radix is 2, 4, 8 or 16. The cascade then has 24, 36, 56 or 90 queues, and
+	// a message waits in at most 24, 12, 8 or 6 of them. Default: 16.
+	Radix int
+}
+
+// Queue is a delay queue on RabbitMQ.
+type Queue struct {
+	settings  *core.Settings
+	topology  *topology
+	dialer    *dialer
+	publisher *publisher
+	stamps    *stamps // nil without Redis
+
+	runs, inspections *worker.Group
+}
+
+var _ interface {
+	delayqueue.Queue
+	delayqueue.Inspector
+} = (*Queue)(nil)
+
+// New checks its arguments and does no I/O. The queue connects, and declares
+// what it needs, on first use.
+func New(broker Broker, name string, cfg delayqueue.Config) (*Queue, error) {
+	settings, err := core.NewSettings(name, cfg)
+	if err != nil {
+		return nil, err
+	}
+	q := &Queue{settings: settings, runs: worker.NewGroup(core.Block), inspections: worker.NewGroup(core.Block)}
+	if q.topology, err = newTopology(name, cmp.Or(broker.Radix, 16)); err != nil {
+		return nil, err
+	}
+	if q.dialer, err = newDialer(broker); err != nil {
+		return nil, err
+	}
+	if broker.Redis != nil {
+		if q.stamps, err = newStamps(broker.Redis, name); err != nil {
+			return nil, err
+		}
+	}
+	q.publisher = newPublisher(q.dialer, q.topology)
+	return q, nil
+}
+
+// Schedule implements [delayqueue.Scheduler].
+func (q *Queue) Schedule(ctx context.Context, m delayqueue.Message) (string, error) {
+	e, err := core.Seal(m)
+	if err != nil {
+		return "", err
+	}
+	due := m.At
+	if due.IsZero() {
+		due = time.Now().Add(max(m.Delay, 0))
+	}
+	e.Due = core.Micros(due)
+
+	op := q.settings.Events.Begin("schedule")
+	older, err := q.send(ctx, &e)
+	// Only now that the replacement is safe may the copies before it go.
+	if err == nil && older {
+		err = q.stamps.revokeBefore(ctx, e.ID, e.Stamp)
+	}
+	op.End(ctx, "scheduled", err)
+	if err != nil {
+		return "", err
+	}
+	return e.ID, nil
+}
+
+// send publishes a new copy, and reports whether its id may have older ones.
+func (q *Queue) send(ctx context.Context, e *core.Envelope) (older bool, err error) {
+	if q.stamps != nil {
+		if e.Stamp, older, err = q.stamps.next(ctx, e.ID, time.UnixMicro(e.Due)); err != nil {
+			return false, err
+		}
+	}
+	return older, q.publisher.publish(ctx, e, time.After(patience))
+}
+
+// Cancel implements [delayqueue.Queue]. Without [Broker.Redis] it returns
+// [errors.ErrUnsupported].
+func (q *Queue) Cancel(ctx context.Context, id string) error {
+	if q.stamps == nil {
+		return errNeedsRedis
+	}
+	if err := core.CheckID(id); err != nil {
+		return err
+	}
+	op := q.settings.Events.Begin("cancel")
+	stamp, _, err := q.stamps.next(ctx, id, time.Now())
+	if err == nil {
+		err = q.stamps.revokeBefore(ctx, id, stamp)
+	}
+	op.End(ctx, "cancelled", err)
+	return err
+}
+
+// Close implements [delayqueue.Queue]. It leaves [Broker.Redis] open.
+func (q *Queue) Close() error {
+	q.runs.Close() // first, since the handlers that it waits for may still schedule
+	q.inspections.Close()
+	q.publisher.close()
+	if q.stamps != nil {
+		return q.stamps.caller.Close()
+	}
+	return nil
+}

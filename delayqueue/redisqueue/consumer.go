@@ -1,0 +1,139 @@
+package redisqueue
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+const (
+	// slowPoll finds what pub/sub failed to announce.
+	slowPoll = time.Second
+
+	// maxBatch bounds what one script settles or claims, and so how long it holds Redis.
+	maxBatch = 256
+)
+
+// Run implements [delayqueue.Queue].
+func (q *Queue) Run(ctx context.Context, h delayqueue.Handler) error {
+	if h == nil {
+		return core.ErrNoHandler
+	}
+	return q.runs.Do(ctx, func(ctx context.Context) error {
+		wake, stop := q.notices.Watch("due")
+		defer stop()
+		c := &consumer{
+			q: q, wake: wake, turn: 1, held: map[*claim]time.Time{},
+			keys: append(slices.Clip(q.keys), q.space.Shared("consumer:"+core.NewNonce())),
+		}
+		worker.Poll(ctx, q.settings.Workers, c, q.settings.Log, func(job *claim) { q.work(ctx, h, job) })
+		return nil
+	})
+}
+
+// claim is a message that this process holds.
+type claim struct {
+	lease  string // "<nonce> <due> <crashes>"
+	stored string
+	result []string // its arguments for exchange.lua, once it is finished
+}
+
+func (q *Queue) work(ctx context.Context, h delayqueue.Handler, job *claim) {
+	e, err := core.Decode([]byte(job.stored))
+	if err != nil {
+		q.settings.Unreadable(ctx)
+		job.result = []string{job.lease, "", string(worker.Dead), job.stored}
+		return
+	}
+	_, numbers, _ := strings.Cut(job.lease, " ")
+	due, crashed, _ := strings.Cut(numbers, " ")
+	e.Due, _ = strconv.ParseInt(due, 10, 64) // the script wrote both as integers
+	crashes, _ := strconv.Atoi(crashed)
+
+	verdict := q.settings.Deliver(ctx, h, &e, crashes)
+	job.result = []string{job.lease, e.ID, string(verdict.Outcome)}
+	switch verdict.Outcome {
+	case worker.Retry:
+		job.result = append(job.result, after(verdict.Wait), string(e.Encode()))
+	case worker.Dead:
+		job.result = append(job.result, string(e.Encode()))
+	case worker.Done:
+	}
+}
+
+// consumer is one Run's side of exchange.lua.
+type consumer struct {
+	q    *Queue
+	keys []string
+	wake <-chan struct{}
+
+	turn    int64
+	held    map[*claim]time.Time // with the end of each one's time-out
+	renewed time.Time
+}
+
+func (c *consumer) Wake() <-chan struct{} { return c.wake }
+
+func (c *consumer) Exchange(ctx context.Context, done []*claim, free int) ([]*claim, time.Duration, error) {
+	began := time.Now()
+	for _, job := range done {
+		delete(c.held, job)
+	}
+	var renew []string
+	renewing := began.Sub(c.renewed) >= c.q.lease/4
+	if renewing {
+		for job, timeout := range c.held {
+			// A handler that ignores its time-out must not hold the message for ever.
+			if began.Before(timeout) {
+				renew = append(renew, job.lease)
+			}
+		}
+	}
+	// Turn 0 only settles. The last batch goes with the claim.
+	for ; len(done) > maxBatch; done = done[maxBatch:] {
+		if _, err := c.call(ctx, 0, 0, renew, done[:maxBatch]); err != nil {
+			return nil, 0, err
+		}
+	}
+	want := min(free, maxBatch)
+	reply, err := c.call(ctx, c.turn, want, renew, done)
+	if err != nil {
+		return nil, 0, err
+	}
+	c.turn++
+	if renewing {
+		c.renewed = began
+	}
+
+	claimed := make([]*claim, reply.Len()/2)
+	timeout := time.Now().Add(c.q.settings.Timeout)
+	for i := range claimed {
+		claimed[i] = &claim{lease: reply.At(2*i + 1).Text(), stored: reply.At(2*i + 2).Text()}
+		c.held[claimed[i]] = timeout
+	}
+	idle := min(slowPoll, c.q.lease/4)
+	if len(claimed) == want && want < free {
+		idle = 0
+	} else if next := reply.At(0).Int(); next >= 0 {
+		idle = min(idle, time.Duration(next)*time.Microsecond)
+	}
+	return claimed, idle, nil
+}
+
+func (c *consumer) call(ctx context.Context, turn int64, want int, renew []string, done []*claim) (rediscall.Reply, error) {
+	args := make([]string, 0, 5+len(renew)+3*len(done))
+	args = append(args, c.q.channel, rediscall.Int(turn), rediscall.Int(c.q.lease.Microseconds()),
+		rediscall.Int(want), rediscall.Int(len(renew)))
+	args = append(args, renew...)
+	for _, job := range done {
+		args = append(args, job.result...)
+	}
+	return c.q.caller.Do(ctx, exchangeScript.Call(c.keys, args...))
+}

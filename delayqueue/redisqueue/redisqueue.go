@@ -1,0 +1,102 @@
+package redisqueue
+
+import (
+	"context"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/subscription"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+// defaultLease is how long a claim lasts without renewal.
+const defaultLease = 20 * time.Second
+
+// Queue is a delay queue on Redis.
+type Queue struct {
+	settings *core.Settings
+	caller   *rediscall.Caller
+	space    keyspace.Space
+	keys     []string // as queue.lua lists them
+	channel  string
+	notices  *subscription.Subscription
+	runs     *worker.Group
+	lease    time.Duration
+}
+
+var _ interface {
+	delayqueue.Queue
+	delayqueue.Inspector
+} = (*Queue)(nil)
+
+// New checks its arguments and does no I/O.
+func New(rdb redis.UniversalClient, name string, cfg delayqueue.Config) (*Queue, error) {
+	settings, err := core.NewSettings(name, cfg)
+	if err != nil {
+		return nil, err
+	}
+	space, err := keyspace.New(core.Block, name, 1)
+	if err != nil {
+		return nil, err
+	}
+	caller, err := rediscall.New(rdb, rediscall.Config{Block: core.Block})
+	if err != nil {
+		return nil, err
+	}
+	q := &Queue{
+		settings: settings, caller: caller, space: space,
+		channel: space.Shared("wake"), runs: worker.NewGroup(core.Block), lease: defaultLease,
+	}
+	for _, part := range []string{"receipts", "due", "leases", "messages", "ids", "dead", "letters"} {
+		q.keys = append(q.keys, space.Shared(part))
+	}
+	q.notices = subscription.New(rdb, q.channel, subscription.Listener{})
+	return q, nil
+}
+
+// Schedule implements [delayqueue.Scheduler].
+func (q *Queue) Schedule(ctx context.Context, m delayqueue.Message) (string, error) {
+	e, err := core.Seal(m)
+	if err != nil {
+		return "", err
+	}
+	when := after(m.Delay)
+	if !m.At.IsZero() {
+		when = rediscall.Int(core.Micros(m.At))
+	}
+	op := q.settings.Events.Begin("schedule")
+	_, err = q.caller.Do(ctx, scheduleScript.Call(q.keys, q.channel).Merge(e.ID, e.Nonce, when, string(e.Encode())))
+	op.End(ctx, "scheduled", err)
+	if err != nil {
+		return "", err
+	}
+	return e.ID, nil
+}
+
+// after writes a time as a delay, for the scripts to add to Redis's clock.
+func after(d time.Duration) string {
+	return "+" + rediscall.Int((max(d, 0) + time.Microsecond - 1).Microseconds())
+}
+
+// Cancel implements [delayqueue.Queue].
+func (q *Queue) Cancel(ctx context.Context, id string) error {
+	if err := core.CheckID(id); err != nil {
+		return err
+	}
+	op := q.settings.Events.Begin("cancel")
+	_, err := q.caller.Do(ctx, cancelScript.Call(q.keys).Merge(id))
+	op.End(ctx, "cancelled", err)
+	return err
+}
+
+// Close implements [delayqueue.Queue]. It leaves the client open.
+func (q *Queue) Close() error {
+	q.runs.Close() // first, since the handlers that it waits for may still schedule
+	q.notices.Close()
+	return q.caller.Close()
+}
