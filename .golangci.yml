@@ -47,6 +47,8 @@ linters:
     thelper:
       test:
         begin: false # a suite's body takes a *testing.T and is no helper
+      tb:
+        name: false
   exclusions:
     presets:
       - std-error-handling

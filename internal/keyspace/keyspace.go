@@ -59,11 +59,17 @@ func (s Space) Key(id string, parts ...string) string {
 	if tag == "" {
 		tag = "%" // Redis would ignore an empty tag
 	}
-	key := s.prefix + "{" + tag + "}"
+	var key strings.Builder
+	key.Grow(len(s.prefix) + len(tag) + 2 + 24*len(parts))
+	key.WriteString(s.prefix)
+	key.WriteByte('{')
+	key.WriteString(tag)
+	key.WriteByte('}')
 	for _, part := range parts {
-		key += ":" + escape(part, "%{}:")
+		key.WriteByte(':')
+		key.WriteString(escape(part, "%{}:"))
 	}
-	return key
+	return key.String()
 }
 
 // Shared returns a key, or a channel, that belongs to the whole instance. All of

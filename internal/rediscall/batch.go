@@ -1,6 +1,9 @@
 package rediscall
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 type batchState int
 
@@ -64,9 +67,9 @@ func (b *batch) lastOn(key string) *command {
 	if b.byKey != nil {
 		return b.byKey[key]
 	}
-	for i := len(b.commands) - 1; i >= 0; i-- {
-		if b.commands[i].keys[0] == key {
-			return b.commands[i]
+	for _, c := range slices.Backward(b.commands) {
+		if c.keys[0] == key {
+			return c
 		}
 	}
 	return nil

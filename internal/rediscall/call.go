@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -47,9 +48,7 @@ func NewScript(replay Replay, parts ...string) *Script {
 		if replay == Receipted {
 			source += receipts
 		}
-		for _, part := range parts {
-			source += part + "\n"
-		}
+		source += strings.Join(parts, "\n")
 		sum := sha1.Sum([]byte(source))
 		return source, hex.EncodeToString(sum[:])
 	})}
@@ -83,6 +82,11 @@ func (c Call) Merge(item ...string) Call {
 // argument, such as GET, HMGET or GETRANGE.
 func Read(command, key string, args ...string) Call {
 	return Call{read: command, keys: []string{key}, args: args, merges: true}
+}
+
+// MGet describes a read of strings whose keys share a slot.
+func MGet(keys ...string) Call {
+	return Call{read: "MGET", keys: keys, merges: true}
 }
 
 // Int writes a number as an argument.

@@ -34,6 +34,12 @@ type Config struct {
 	// fails with [purlin.ErrUnavailable]. Time spent behind batches that are
 	// being answered does not count. Default: 10 s.
 	Patience time.Duration
+
+	// OnOutage, if set, gives each server a breaker, for a block that has
+	// something better to do than wait. Once a server has failed to answer, its
+	// calls fail at once until it answers a probe. OnOutage is told when that
+	// begins.
+	OnOutage func(cause error)
 }
 
 // Caller sends one block instance's calls. Its errors start with the block's
@@ -43,6 +49,7 @@ type Caller struct {
 	cluster  *redis.ClusterClient // nil for a single server
 	block    string
 	patience time.Duration
+	onOutage func(error)
 
 	// The only line of a single server. In a cluster, calls wait here while
 	// their node is unknown, since learning it takes I/O.
@@ -56,7 +63,10 @@ type Caller struct {
 
 // New checks the client. It does no I/O and starts no goroutine.
 func New(rdb redis.UniversalClient, cfg Config) (*Caller, error) {
-	c := &Caller{rdb: rdb, block: cfg.Block, patience: cmp.Or(cfg.Patience, defaultPatience), workers: newWorkers()}
+	c := &Caller{
+		rdb: rdb, block: cfg.Block, patience: cmp.Or(cfg.Patience, defaultPatience), onOutage: cfg.OnOutage,
+		workers: newWorkers(),
+	}
 	c.front = &line{caller: c}
 	switch client := rdb.(type) {
 	case nil:

@@ -47,6 +47,12 @@ func (c *command) join(call *Call) ticket {
 	return ticket{command: c, index: c.calls - 1}
 }
 
+func refused(call *Call, err error) ticket {
+	c := newCommand(call)
+	c.settle(nil, err)
+	return c.join(call)
+}
+
 func (t ticket) abandon() {
 	t.command.waiting.Add(-1)
 }
@@ -70,8 +76,7 @@ type wire struct{ *redis.Cmd }
 func (wire) NoRetry() bool { return true }
 
 // encode writes the command for one attempt. Arguments go as pointers, which
-// go-redis accepts and which cost no allocation; it routes by keys only if
-// they are plain strings.
+// go-redis accepts and which cost no allocation.
 func (c *command) encode(ctx context.Context) wire {
 	args := make([]any, 0, 7+len(c.keys)+len(c.args)+len(c.items))
 	if c.script == nil {

@@ -11,14 +11,10 @@ import (
 	"github.com/purlin/purlin"
 )
 
-// ErrSlotMoving is the [purlin.ErrUnavailable] of a key whose slot was still on
-// its way to another node when patience ran out. The servers are answering, so
-// it must trip no breaker.
-var ErrSlotMoving = fmt.Errorf("%w: the key's slot is moving", purlin.ErrUnavailable)
-
 var (
-	errNoClient = errors.New("the Redis client is nil")
-	errLineFull = fmt.Errorf("%w: too many calls are waiting for Redis", purlin.ErrUnavailable)
+	errSlotMoving = fmt.Errorf("%w: the key's slot is moving", purlin.ErrUnavailable)
+	errNoClient   = errors.New("the Redis client is nil")
+	errLineFull   = fmt.Errorf("%w: too many calls are waiting for Redis", purlin.ErrUnavailable)
 )
 
 // unavailable keeps only the cause's text: a network time-out would otherwise

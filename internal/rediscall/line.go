@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purlin/purlin"
@@ -20,6 +21,7 @@ const (
 // line is the way to one server: the batches in flight, and those that wait.
 type line struct {
 	caller *Caller
+	broken atomic.Pointer[error] // why the breaker is open, or nil
 
 	mu       sync.Mutex
 	queue    []*batch // calls join the last
@@ -30,13 +32,18 @@ type line struct {
 
 // add queues a call; flush sends it.
 func (l *line) add(call *Call) ticket {
+	if cause := l.broken.Load(); cause != nil && l.caller.workers.ctx.Err() == nil {
+		return refused(call, *cause)
+	}
+	return l.enqueue(call)
+}
+
+func (l *line) enqueue(call *Call) ticket {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	b, err := l.forming()
 	if err != nil {
-		c := newCommand(call)
-		c.settle(nil, err)
-		return c.join(call)
+		return refused(call, err)
 	}
 	return b.add(call)
 }
@@ -148,10 +155,15 @@ func (l *line) fail(b *batch, err error) {
 		return
 	}
 	for _, c := range b.commands {
-		if c.moving.Load() && l.caller.workers.ctx.Err() == nil {
-			c.settle(nil, ErrSlotMoving)
+		switch {
+		case l.caller.workers.ctx.Err() != nil:
+			c.settle(nil, purlin.ErrClosed)
+		case c.moving.Load():
+			c.settle(nil, errSlotMoving)
+		case !c.settled.Load():
+			l.trip(c, err)
+			c.settle(nil, err)
 		}
-		c.settle(nil, err)
 	}
 }
 

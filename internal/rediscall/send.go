@@ -29,7 +29,7 @@ func (l *line) send() {
 	defer l.end(b)
 	defer c.senders.put(c.senders.stamp(b.commands))
 
-	pending, answered := c.attempt(b.commands)
+	pending, answered := l.attempt(b.commands)
 	// What has to be resent holds up nobody else.
 	l.release(b, answered)
 	for wait := time.Duration(0); len(pending) > 0; wait = min(4*wait+time.Millisecond, maxBackOff) {
@@ -37,7 +37,7 @@ func (l *line) send() {
 			l.fail(b, purlin.ErrClosed)
 			return
 		}
-		pending, _ = c.attempt(pending)
+		pending, _ = l.attempt(pending)
 	}
 }
 
@@ -54,7 +54,7 @@ func (l *line) route(b *batch) {
 			node, fault = c.nodeLine(c.workers.ctx, cmd.keys[0])
 		}
 		if fault != nil {
-			c.giveUp(cmd, fault)
+			l.giveUp(cmd, fault)
 			continue
 		}
 		c.mapped.Store(true)
@@ -70,7 +70,8 @@ func (l *line) route(b *batch) {
 
 // attempt makes one round trip for the commands that are still wanted. It
 // returns those to resend, and whether the server answered.
-func (c *Caller) attempt(commands []*command) (again []*command, answered bool) {
+func (l *line) attempt(commands []*command) (again []*command, answered bool) {
+	c := l.caller
 	ctx := c.workers.ctx
 	sent := make([]*command, 0, len(commands))
 	wires := make([]redis.Cmder, 0, len(commands))
@@ -100,7 +101,7 @@ func (c *Caller) attempt(commands []*command) (again []*command, answered bool) 
 		} else {
 			answered = true
 		}
-		if c.resend(cmd, kind, err) {
+		if l.resend(cmd, kind, err) {
 			again = append(again, cmd)
 		}
 	}
@@ -111,13 +112,13 @@ func (c *Caller) attempt(commands []*command) (again []*command, answered bool) 
 }
 
 // resend prepares a failed command to be sent again, or settles it.
-func (c *Caller) resend(cmd *command, kind failure, err error) bool {
+func (l *line) resend(cmd *command, kind failure, err error) bool {
 	cmd.moving.Store(kind == slotMoving)
 	switch {
 	case kind == noScript && !cmd.sendSource:
 		cmd.sendSource = true // EVAL cannot miss, and loads the script too
 		return true
-	case kind == slotMoving && c.cluster != nil:
+	case kind == slotMoving && l.caller.cluster != nil:
 		return true
 	case kind == slotMoving:
 		cmd.settle(nil, errors.New("this Redis is a node of a cluster: use a *redis.ClusterClient"))
@@ -127,14 +128,20 @@ func (c *Caller) resend(cmd *command, kind failure, err error) bool {
 		cmd.resends++
 		return true
 	default:
-		c.giveUp(cmd, err)
+		l.giveUp(cmd, err)
 	}
 	return false
 }
 
-func (c *Caller) giveUp(cmd *command, cause error) {
-	if c.workers.ctx.Err() != nil {
+func (l *line) giveUp(cmd *command, cause error) {
+	if l.caller.workers.ctx.Err() != nil {
 		cmd.settle(nil, purlin.ErrClosed)
+		return
 	}
-	cmd.settle(nil, unavailable(cause))
+	err := unavailable(cause)
+	// A server that refuses at once needs no breaker.
+	if _, answered := errors.AsType[redis.Error](cause); !answered && !cmd.settled.Load() {
+		l.trip(cmd, err)
+	}
+	cmd.settle(nil, err)
 }

@@ -36,16 +36,23 @@ func (w *workers) serve(l *line) {
 		return
 	default:
 	}
+	w.spawn(func() { w.work(l) })
+}
+
+// spawn runs a task that stop waits for, unless it is too late.
+func (w *workers) spawn(task func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ctx.Err() == nil {
 		w.running++
-		go w.work(l)
+		go func() {
+			defer w.leave()
+			task()
+		}()
 	}
 }
 
 func (w *workers) work(l *line) {
-	defer w.leave()
 	timer := time.NewTimer(linger)
 	defer timer.Stop()
 	for {

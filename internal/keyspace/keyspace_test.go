@@ -1,0 +1,70 @@
+package keyspace_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/purlin/purlin/internal/keyspace"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestKeysAreReadable(t *testing.T) {
+	s, err := keyspace.New("cache", "shop:prod", 1)
+	require.NoError(t, err)
+	assert.Equal(t, "shop:prod:cache:v1:{42}", s.Key("42"))
+	assert.Equal(t, "shop:prod:cache:v1:{a%7Db%3Ac}:lease", s.Key("a}b:c", "lease"))
+	assert.Equal(t, "shop:prod:cache:v1:{:shop:prod}:notices", s.Shared("notices"))
+}
+
+// hashTag is the part of a key that Redis Cluster hashes.
+func hashTag(key string) string {
+	_, rest, opened := strings.Cut(key, "{")
+	if tag, _, closed := strings.Cut(rest, "}"); opened && closed && tag != "" {
+		return tag
+	}
+	return key
+}
+
+func TestAnyTextNeitherCollidesNorSplitsASlot(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pieces := []string{"{", "}", ":", "%", "%7B", "*", "\x00", "\xff", "a", ":a:v1:"}
+	text := func() (s string) {
+		for range random.IntN(3) {
+			s += pieces[random.IntN(len(pieces))]
+		}
+		return s
+	}
+	meaning := map[string]string{}
+	claim := func(key string, of ...string) {
+		now := fmt.Sprintf("%q", of)
+		if before, ok := meaning[key]; ok {
+			require.Equal(t, before, now, key)
+		}
+		meaning[key] = now
+	}
+	for range 50000 {
+		block, name, id, part := []string{"a", "b"}[random.IntN(2)], "n"+text(), text(), text()
+		s, err := keyspace.New(block, name, 1)
+		require.NoError(t, err)
+		claim(s.Key(id), block, name, id)
+		claim(s.Key(id, part), block, name, id, part)
+		claim(s.Shared("a"), "shared", "a", "of", block, name)
+		require.Equal(t, hashTag(s.Key(id)), hashTag(s.Key(id, part)))
+		require.Equal(t, hashTag(s.Shared("a")), hashTag(s.Shared("b")))
+	}
+}
+
+func TestLimitsAreNamed(t *testing.T) {
+	_, err := keyspace.New("cache", "", 1)
+	assert.EqualError(t, err, "cache: the name must have 1 to 128 bytes, not 0")
+	assert.NoError(t, keyspace.CheckID("cache", "key", strings.Repeat("k", 1024)))
+	assert.EqualError(t, keyspace.CheckID("cache", "key", strings.Repeat("k", 1025)),
+		"cache: the key has 1025 bytes, and the limit is 1024")
+}

@@ -1,0 +1,154 @@
+package rediscall_test
+
+import (
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/faultproxy"
+	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+// Without this, the tests below could pass with a proxy that does nothing.
+func TestPlainClientDoesTheWorkTwiceOnALostReply(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		proxy.LoseReply(t, "incr", func() {
+			assert.EqualValues(t, 2, rdb.Incr(t.Context(), "k").Val())
+		})
+	})
+}
+
+func TestLostReplyDoesTheWorkOnce(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		c := newCaller(t, rdb)
+		for want := 1; want <= 3; want++ {
+			proxy.LoseReply(t, faultproxy.Scripts, func() {
+				assert.EqualValues(t, want, do(t, c, count.Call(on("k"))).Int())
+			})
+		}
+		assert.Equal(t, 3, counter(t, c, "k"))
+	})
+}
+
+func TestLostReplyOfAWholeBatchGivesEachCallItsOwnAnswer(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		c := newCaller(t, rdb)
+		do(t, c, count.Call(on("warm")))
+		calls := make([]rediscall.Call, 20)
+		for i := range calls {
+			calls[i] = count.Call(on("k"))
+		}
+		proxy.LoseReply(t, faultproxy.Scripts, func() {
+			replies, err := c.DoAll(t.Context(), calls)
+			require.NoError(t, err)
+			for i, reply := range replies {
+				assert.EqualValues(t, i+1, reply.Int())
+			}
+		})
+		assert.Equal(t, 20, counter(t, c, "k"))
+	})
+}
+
+func TestLostReplyWithoutAReceiptIsUnavailable(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		c := newCaller(t, rdb)
+		proxy.LoseReply(t, faultproxy.Scripts, func() {
+			_, err := c.Do(t.Context(), countBlindly.Call(on("k")))
+			assert.ErrorIs(t, err, purlin.ErrUnavailable)
+		})
+		assert.Equal(t, 1, counter(t, c, "k"))
+	})
+}
+
+func TestFirstCopyThatArrivesLateDoesNothing(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		c := newCaller(t, rdb)
+		total := 0
+		for _, callsBetween := range []int{0, 5} {
+			deliver := proxy.HoldRequest(t, faultproxy.Scripts, func() { do(t, c, count.Call(on("k"))) })
+			for range callsBetween {
+				do(t, c, count.Call(on("k")))
+			}
+			deliver()
+			total += 1 + callsBetween
+			assert.Equal(t, total, counter(t, c, "k"))
+		}
+	})
+}
+
+func TestLateCopyOfARefusedCallDoesNothing(t *testing.T) {
+	take := rediscall.NewScript(rediscall.Receipted, `
+		return once(function()
+			if redis.call('HDEL', KEYS[1], 'n') == 0 then return 'none' end
+			return 'taken', 0
+		end)`)
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		c := newCaller(t, rdb)
+		assert.Equal(t, "none", do(t, c, take.Call(on("k"))).Text())
+		assert.Empty(t, r.Keys(), "a plain refusal leaves no key")
+
+		deliver := proxy.HoldRequest(t, faultproxy.Scripts, func() {
+			assert.Equal(t, "none", do(t, c, take.Call(on("k"))).Text())
+		})
+		require.NoError(t, r.Client().HSet(t.Context(), "k", "n", 1).Err())
+		deliver()
+		assert.Equal(t, 1, counter(t, c, "k"))
+	})
+}
+
+func TestCountsStayExactWhileConnectionsKeepBreaking(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		c := newCaller(t, rdb)
+		do(t, c, countAll.Call(on("warm")).Merge())
+		const rounds, callers = 10, 32
+		seen := make([]int, rounds*callers)
+		for round := range rounds {
+			proxy.LoseReply(t, faultproxy.Scripts, func() {
+				var wg sync.WaitGroup
+				for i := range callers {
+					wg.Go(func() {
+						reply, err := c.Do(t.Context(), countAll.Call(on("k")).Merge())
+						assert.NoError(t, err)
+						seen[round*callers+i] = int(reply.Int()) + reply.Index
+					})
+				}
+				wg.Wait()
+			})
+		}
+		assert.ElementsMatch(t, upTo(len(seen)), seen)
+	})
+}
+
+func TestOldReceiptsAreSweptFromAKeyThatLivesOn(t *testing.T) {
+	r := testserver.Embedded(t)
+	rdb := r.Client()
+	for range 100 {
+		do(t, newCaller(t, rdb), count.Call(on("k")))
+		r.Advance(30 * time.Second)
+	}
+	assert.LessOrEqual(t, rdb.HLen(t.Context(), "k").Val(), int64(20))
+	assert.Equal(t, 100, counter(t, newCaller(t, rdb), "k"))
+
+	r.Advance(2 * time.Minute)
+	assert.Empty(t, r.Keys())
+}
+
+func upTo(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
