@@ -123,10 +123,14 @@ func (c *connection) watch(connClosed, chClosed <-chan *amqp.Error) {
 	case c.cause = <-connClosed:
 	case c.cause = <-chClosed:
 	}
-	// The library cannot shut down until a blocked write lets go of its lock,
-	// nor while its reader waits to hand over a return.
+	c.unblock()
+}
+
+// unblock lets the library shut down, which it cannot while a blocked write
+// holds its lock or its reader waits to hand over a return.
+func (c *connection) unblock() {
 	c.cut()
-	for range c.returns { //nolint:revive // only drained
+	for range c.returns {
 	}
 }
 
@@ -160,9 +164,7 @@ func (c *connection) cut() {
 
 // drop ends the connection at once, and waits for it.
 func (c *connection) drop() {
-	c.cut()
-	for range c.returns { //nolint:revive // only drained, so that the reader can see the cut
-	}
+	c.unblock()
 	<-c.gone
 }
 

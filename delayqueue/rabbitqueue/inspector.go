@@ -1,6 +1,7 @@
 package rabbitqueue
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -36,18 +37,19 @@ func (q *Queue) Stats(ctx context.Context) (delayqueue.Stats, error) {
 	return stats, nil
 }
 
-// DeadLetters implements [delayqueue.Inspector]. It reads all that it skips.
+// DeadLetters implements [delayqueue.Inspector]. It reads all that it skips, and
+// all that earlier calls have read.
 func (q *Queue) DeadLetters(ctx context.Context, offset, limit int) ([]delayqueue.DeadLetter, error) {
 	if err := core.CheckPage(offset, limit); err != nil {
 		return nil, err
 	}
 	var letters []delayqueue.DeadLetter
 	err := q.inspect(ctx, "list_dead", func(ctx context.Context, c *connection) error {
-		return q.browse(ctx, c, func(d *amqp.Delivery) (more bool, _ error) {
+		return q.browse(ctx, c, func(d *amqp.Delivery) (removed, more bool, err error) {
 			if offset--; offset < 0 {
 				letters = append(letters, core.Letter(refOf(d), d.Body))
 			}
-			return len(letters) < limit, nil
+			return false, len(letters) < limit, nil
 		})
 	})
 	if err != nil {
@@ -56,7 +58,8 @@ func (q *Queue) DeadLetters(ctx context.Context, offset, limit int) ([]delayqueu
 	return letters, nil
 }
 
-// RetryDeadLetter implements [delayqueue.Inspector]. It reads every older letter.
+// RetryDeadLetter implements [delayqueue.Inspector]. The oldest letter is the
+// quickest to find.
 func (q *Queue) RetryDeadLetter(ctx context.Context, ref string) error {
 	return q.remove(ctx, "retry_dead", ref, func(ctx context.Context, stored []byte) error {
 		e, err := core.Revive(stored)
@@ -69,7 +72,8 @@ func (q *Queue) RetryDeadLetter(ctx context.Context, ref string) error {
 	})
 }
 
-// DeleteDeadLetter implements [delayqueue.Inspector]. It reads every older letter.
+// DeleteDeadLetter implements [delayqueue.Inspector]. The oldest letter is the
+// quickest to find.
 func (q *Queue) DeleteDeadLetter(ctx context.Context, ref string) error {
 	return q.remove(ctx, "delete_dead", ref, func(context.Context, []byte) error { return nil })
 }
@@ -78,14 +82,14 @@ func (q *Queue) DeleteDeadLetter(ctx context.Context, ref string) error {
 func (q *Queue) remove(ctx context.Context, op, ref string, first func(context.Context, []byte) error) error {
 	found := false
 	err := q.inspect(ctx, op, func(ctx context.Context, c *connection) error {
-		return q.browse(ctx, c, func(d *amqp.Delivery) (more bool, _ error) {
+		return q.browse(ctx, c, func(d *amqp.Delivery) (removed, more bool, err error) {
 			if found = refOf(d) == ref; !found {
-				return true, nil
+				return false, true, nil
 			}
-			if err := first(ctx, d.Body); err != nil {
-				return false, err
+			if err = first(ctx, d.Body); err == nil {
+				err = c.ask(ctx, func() error { return d.Ack(false) })
 			}
-			return false, c.ask(ctx, func() error { return d.Ack(false) })
+			return err == nil, false, err
 		})
 	})
 	if err == nil && !found {
@@ -127,36 +131,46 @@ func (c *connection) ask(ctx context.Context, fn func() error) error {
 	return nil
 }
 
+// visitor looks at a dead letter, and says whether it has acknowledged it and
+// whether it wants the next.
+type visitor func(*amqp.Delivery) (removed, more bool, err error)
+
 // browse shows visit the dead letters, oldest first. AMQP has no way to look
-// without taking, so it takes them, and then gives back all that visit has not
-// acknowledged.
-func (q *Queue) browse(ctx context.Context, c *connection, visit func(*amqp.Delivery) (more bool, err error)) error {
+// without taking, so it takes them and then gives them back.
+func (q *Queue) browse(ctx context.Context, c *connection, visit visitor) error {
 	if err := q.lock(ctx, c); err != nil {
 		return err
 	}
-	var err error
-	for more := true; more && err == nil; {
+	var refusal error
+	for more, holding, seenBefore := true, false, false; more || holding && seenBefore; {
 		var d amqp.Delivery
-		err = c.ask(ctx, func() (err error) {
-			d, more, err = c.ch.Get(q.topology.dead, false)
+		var found, removed bool
+		err := c.ask(ctx, func() (err error) {
+			d, found, err = c.ch.Get(q.topology.dead, false)
 			return err
 		})
-		if more && err == nil {
-			more, err = visit(&d)
+		if err != nil {
+			return err
 		}
+		if !found {
+			break
+		}
+		if more {
+			removed, more, refusal = visit(&d)
+		}
+		// What is given back goes behind all that was given back earlier. So to
+		// keep the order, whoever holds any of those must take the rest too.
+		holding, seenBefore = holding || !removed, d.Redelivered
 	}
 	// The count's answer shows that the broker has seen the ack and the nack.
-	giveBack := c.ask(ctx, func() error {
+	err := c.ask(ctx, func() error {
 		if err := c.ch.Nack(0, true, true); err != nil {
 			return err
 		}
 		_, err := count(c.ch, q.topology.dead)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return giveBack
+	return cmp.Or(refusal, err)
 }
 
 // lock makes browsers in every process take turns, since each hides from the

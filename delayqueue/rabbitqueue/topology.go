@@ -102,6 +102,11 @@ func (t *topology) pattern(level, digit int) string {
 	return strings.Repeat("*.", len(t.levels)-1-level) + digits[digit:digit+1] + strings.Repeat(".*", level+1)
 }
 
+// wait is how long a digit at a level stands for.
+func (t *topology) wait(level, digit int) time.Duration {
+	return time.Duration(digit<<(level*t.digitBits)) * tick
+}
+
 // declare makes everything exist, from the end of a message's path to its
 // start, so that nothing is ever routed to a place that is missing.
 func (t *topology) declare(ch *amqp.Channel) error {
@@ -119,20 +124,20 @@ func (t *topology) declare(ch *amqp.Channel) error {
 		d.note(ch.ExchangeBind(below, t.pattern(level, 0), exchange, true, nil))
 		for digit := 1; digit < t.radix; digit++ {
 			queue, args := fmt.Sprintf("%s.%d", exchange, digit), forwarding(below)
-			args["x-message-ttl"] = int64(digit) << (level * t.digitBits) * tick.Milliseconds()
+			args["x-message-ttl"] = t.wait(level, digit).Milliseconds()
 			d.queue(queue, args)
 			d.bind(queue, t.pattern(level, digit), exchange)
 		}
 		below = exchange
 	}
-	return d.wait(t)
+	return d.finish(t)
 }
 
 // declareOwn declares the work and dead-letter queues, without the cascade.
 func (t *topology) declareOwn(ch *amqp.Channel) error {
 	d := declarer{ch: ch}
 	d.own(t)
-	return d.wait(t)
+	return d.finish(t)
 }
 
 // forwarding describes a queue that dead-letters without loss. Unless overflow
@@ -185,8 +190,8 @@ func (d *declarer) note(err error) {
 	}
 }
 
-// wait asks a question, whose answer comes after all that was sent before it.
-func (d *declarer) wait(t *topology) error {
+// finish asks a question, whose answer comes after all that was sent before it.
+func (d *declarer) finish(t *topology) error {
 	_, err := count(d.ch, t.work)
 	return cmp.Or(d.err, err)
 }

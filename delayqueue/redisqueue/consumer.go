@@ -14,6 +14,9 @@ import (
 )
 
 const (
+	// wakeNotice is what queue.lua publishes.
+	wakeNotice = "due"
+
 	// slowPoll finds what pub/sub failed to announce.
 	slowPoll = time.Second
 
@@ -27,13 +30,9 @@ func (q *Queue) Run(ctx context.Context, h delayqueue.Handler) error {
 		return core.ErrNoHandler
 	}
 	return q.runs.Do(ctx, func(ctx context.Context) error {
-		wake, stop := q.notices.Watch("due")
+		wake, stop := q.notices.Watch(wakeNotice)
 		defer stop()
-		c := &consumer{
-			q: q, wake: wake, turn: 1, held: map[*claim]time.Time{},
-			keys: append(slices.Clip(q.keys), q.space.Shared("consumer:"+core.NewNonce())),
-		}
-		worker.Poll(ctx, q.settings.Workers, c, q.settings.Log, func(job *claim) { q.work(ctx, h, job) })
+		worker.Poll(ctx, q.settings.Workers, newConsumer(q, wake), q.settings.Log, func(job *claim) { q.work(ctx, h, job) })
 		return nil
 	})
 }
@@ -77,6 +76,11 @@ type consumer struct {
 	turn    int64
 	held    map[*claim]time.Time // with the end of each one's time-out
 	renewed time.Time
+}
+
+func newConsumer(q *Queue, wake <-chan struct{}) *consumer {
+	keys := append(slices.Clip(q.keys), q.space.Shared("consumer:"+core.NewNonce()))
+	return &consumer{q: q, keys: keys, wake: wake, turn: 1, held: map[*claim]time.Time{}}
 }
 
 func (c *consumer) Wake() <-chan struct{} { return c.wake }

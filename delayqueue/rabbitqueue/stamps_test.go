@@ -1,0 +1,105 @@
+package rabbitqueue
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/faultproxy"
+	"github.com/purlin/purlin/internal/queuetest"
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+func TestFailedReplacementRevokesNothing(t *testing.T) {
+	t.Parallel()
+	url, proxy := testserver.SharedRabbit(t).Proxied(t)
+	q := open(t, Broker{URLs: []string{url}, Redis: testserver.Embedded(t).Client()}, queuetest.Name(), delayqueue.Config{})
+	queuetest.Schedule(t, q, queuetest.Text("m", "old", 0))
+	proxy.Down()
+	_, err := q.Schedule(t.Context(), queuetest.Text("m", "new", 0))
+	require.ErrorIs(t, err, purlin.ErrUnavailable)
+	proxy.Up()
+	assert.Equal(t, []string{"old"}, queuetest.Consume(t, q, nil).Bodies(1))
+}
+
+func TestLosingRedisDropsNoLiveMessage(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*testserver.Redis, *faultproxy.Proxy){
+		"flushed": func(r *testserver.Redis, _ *faultproxy.Proxy) { r.Flush() },
+		"down":    func(_ *testserver.Redis, p *faultproxy.Proxy) { p.Down() },
+		"hung":    func(_ *testserver.Redis, p *faultproxy.Proxy) { p.Hang() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := testserver.Embedded(t)
+			rdb, proxy := r.Proxied()
+			q := open(t, Broker{Redis: rdb}, queuetest.Name(), delayqueue.Config{})
+			queuetest.Schedule(t, q, queuetest.Text("m", "replaced", time.Hour), queuetest.Text("m", "live", 0))
+			lose(r, proxy)
+			defer proxy.Up()
+			assert.Equal(t, []string{"live"}, queuetest.Consume(t, q, nil).Bodies(1))
+		})
+	}
+}
+
+func TestRecordOutlivesARetryAndGoesWithItsMessage(t *testing.T) {
+	t.Parallel()
+	const wait = 30 * 24 * time.Hour
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		q := open(t, Broker{Redis: r.Client()}, queuetest.Name(), delayqueue.Config{Retries: []time.Duration{wait}})
+		handle := func(id string, result error) {
+			queuetest.Schedule(t, q, queuetest.Text(id, "", 0))
+			in := queuetest.Consume(t, q, queuetest.Fail(result))
+			in.Next()
+			in.Stop()
+		}
+		handle("done", nil)
+		assert.Empty(t, r.Keys())
+		handle("retried", errBusy)
+		assert.Greater(t, r.Keys()[q.stamps.keys.Key("retried")], wait)
+	})
+}
+
+// The scripts alone, which need no broker.
+func TestStampsSurviveLostRepliesAndLateRequests(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		s, err := newStamps(rdb, "test")
+		require.NoError(t, err)
+		defer s.caller.Close()
+		ctx := t.Context()
+		stamped := func() *core.Envelope {
+			stamp, _, err := s.next(ctx, "m", time.Now())
+			require.NoError(t, err)
+			return &core.Envelope{ID: "m", Stamp: stamp}
+		}
+		revoked := func(e *core.Envelope) bool {
+			revoked, err := s.revoked(ctx, e)
+			require.NoError(t, err)
+			return revoked
+		}
+
+		var first *core.Envelope
+		proxy.LoseReply(t, faultproxy.Scripts, func() { first = stamped() })
+		proxy.LoseReply(t, faultproxy.Scripts, func() { require.NoError(t, s.keep(ctx, first)) })
+		second := stamped()
+		deliver := proxy.HoldRequest(t, faultproxy.Scripts, func() { require.NoError(t, s.revokeBefore(ctx, "m", second.Stamp)) })
+		assert.Equal(t, []bool{true, false}, []bool{revoked(first), revoked(second)})
+
+		third := stamped()
+		proxy.LoseReply(t, faultproxy.Scripts, func() { require.NoError(t, s.revokeBefore(ctx, "m", third.Stamp)) })
+		deliver()
+		proxy.LoseReply(t, faultproxy.Scripts, func() { require.NoError(t, s.forget(ctx, third)) })
+		assert.Equal(t, []bool{true, true, false}, []bool{revoked(first), revoked(second), revoked(third)})
+		for key, ttl := range r.Keys() {
+			assert.Positive(t, ttl, key)
+		}
+
+		r.Flush()
+		assert.Greater(t, stamped().Stamp, third.Stamp, "a cancel still covers what was scheduled before the loss")
+	})
+}

@@ -1,0 +1,197 @@
+package redisqueue
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/faultproxy"
+	"github.com/purlin/purlin/internal/queuetest"
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+func TestMain(m *testing.M) { testserver.Main(m) }
+
+var errBusy = errors.New("busy")
+
+func open(t *testing.T, rdb redis.UniversalClient, cfg delayqueue.Config) *Queue {
+	t.Helper()
+	q, err := New(rdb, "test", queuetest.Quiet(cfg))
+	require.NoError(t, err)
+	return queuetest.Closing(t, q)
+}
+
+func awaitStats(t *testing.T, q *Queue, want delayqueue.Stats) {
+	t.Helper()
+	queuetest.AwaitStats(t, q, func(s delayqueue.Stats) bool { return s == want })
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		t.Parallel()
+		queuetest.Run(t, queuetest.Backend{
+			Open: func(name string, cfg delayqueue.Config) (queuetest.Queue, error) { return New(r.Client(), name, cfg) },
+			Proxied: func(t *testing.T, name string, cfg delayqueue.Config) (queuetest.Queue, *faultproxy.Proxy) {
+				rdb, proxy := r.Proxied()
+				q, err := New(rdb, name, cfg)
+				require.NoError(t, err)
+				q.lease = 800 * time.Millisecond
+				return q, proxy
+			},
+		})
+	})
+}
+
+func TestDelaysOfYearsFollowRedisClock(t *testing.T) {
+	const years = 3 * 365 * 24 * time.Hour
+	r := testserver.Embedded(t)
+	q := open(t, r.Client(), delayqueue.Config{})
+	queuetest.Schedule(t, q, queuetest.Text("m", "", years))
+	r.Advance(years - time.Minute)
+	awaitStats(t, q, delayqueue.Stats{Waiting: 1})
+	r.Advance(time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), queuetest.Patience)
+	defer cancel()
+	var got string
+	require.NoError(t, q.Run(ctx, func(_ context.Context, d delayqueue.Delivery) error {
+		got = d.ID
+		cancel()
+		return nil
+	}))
+	assert.Equal(t, "m", got)
+}
+
+func TestDefaultLeaseLapsesWithin30Seconds(t *testing.T) {
+	r := testserver.Embedded(t)
+	rdb, proxy := r.Proxied()
+	q, gate := open(t, r.Client(), delayqueue.Config{}), queuetest.NewGate(t)
+	queuetest.Schedule(t, q, queuetest.Text("m", "", 0))
+	queuetest.Consume(t, open(t, rdb, delayqueue.Config{}), gate.Then(nil)).Next()
+	proxy.Down()
+	defer proxy.Up()
+	r.Advance(30*time.Second - slowPoll)
+	stats, err := q.Stats(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, delayqueue.Stats{Ready: 1}, stats)
+}
+
+func TestLeaseIsRenewedUntilTheTimeoutEvenWhileDraining(t *testing.T) {
+	t.Parallel()
+	const timeout = 3 * time.Second
+	r := testserver.RealRedis(t)
+	q := open(t, r.Client(), delayqueue.Config{Timeout: timeout})
+	q.lease = 1500 * time.Millisecond
+	began := time.Now()
+	queuetest.Schedule(t, q, queuetest.Text("stuck", "", 0))
+	first := queuetest.Consume(t, q, queuetest.NewGate(t).Then(nil))
+	first.Next()
+	first.Cancel()
+	queuetest.Consume(t, open(t, r.Client(), delayqueue.Config{}), nil).Next()
+	assert.Greater(t, time.Since(began), timeout)
+}
+
+func TestOnlyANewFirstMessageWakesConsumers(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		q := open(t, r.Client(), delayqueue.Config{})
+		listener := r.Admin().Subscribe(t.Context(), q.channel)
+		defer listener.Close()
+		_, err := listener.Receive(t.Context())
+		require.NoError(t, err)
+		queuetest.Schedule(t, q, queuetest.Text("", "", 2*time.Hour), queuetest.Text("", "", 3*time.Hour), queuetest.Text("", "", time.Hour))
+		require.NoError(t, r.Admin().Publish(t.Context(), q.channel, "end").Err())
+		for _, want := range []string{wakeNotice, wakeNotice, "end"} {
+			notice, err := listener.ReceiveMessage(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, want, notice.Payload)
+		}
+	})
+}
+
+func TestConsumerSleepsUntilTheNextMessageIsDue(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		q := open(t, r.Client(), delayqueue.Config{})
+		c := newConsumer(q, nil)
+		_, idle, err := c.Exchange(t.Context(), nil, 1)
+		require.NoError(t, err)
+		assert.Equal(t, slowPoll, idle)
+		queuetest.Schedule(t, q, queuetest.Text("", "", slowPoll*9/10))
+		claimed, idle, err := c.Exchange(t.Context(), nil, 2)
+		require.NoError(t, err)
+		assert.True(t, len(claimed) == 1 || 0 < idle && idle <= slowPoll*9/10, "idle for %v", idle)
+	})
+}
+
+func TestFinishedMessagesLeaveOnlyKeysThatExpire(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		q := open(t, r.Client(), delayqueue.Config{})
+		require.NoError(t, q.DeleteDeadLetter(t.Context(), queuetest.Bury(t, q, queuetest.Text("dead", "", 0))[0].Ref))
+		queuetest.Schedule(t, q, queuetest.Text("a", "", time.Hour), queuetest.Text("a", "", 0), queuetest.Text("b", "", time.Hour))
+		require.NoError(t, q.Cancel(t.Context(), "b"))
+		in := queuetest.Consume(t, q, nil)
+		in.Next()
+		in.Stop()
+		for key, ttl := range r.Keys() {
+			assert.Positive(t, ttl, key)
+			assert.True(t, strings.HasPrefix(key, "test:delayqueue:v1:"), key)
+		}
+	})
+}
+
+func TestMoreWorkersThanOneScriptServes(t *testing.T) {
+	const n = 2*maxBatch + 10
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		q, gate := open(t, r.Client(), delayqueue.Config{Workers: n}), queuetest.NewGate(t)
+		var sending sync.WaitGroup
+		for i := range n {
+			sending.Go(func() {
+				_, err := q.Schedule(t.Context(), queuetest.Text(strconv.Itoa(i), "", 0))
+				assert.NoError(t, err)
+			})
+		}
+		sending.Wait()
+		queuetest.Consume(t, q, gate.Then(nil)).Bodies(n)
+		gate.Open()
+		awaitStats(t, q, delayqueue.Stats{})
+	})
+}
+
+func TestUnreadableMessageIsKeptAsADeadLetter(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		q := open(t, r.Client(), delayqueue.Config{})
+		require.NoError(t, r.Admin().HSet(t.Context(), q.space.Shared("messages"), "nonce", "\x02newer").Err())
+		require.NoError(t, r.Admin().ZAdd(t.Context(), q.space.Shared("due"), redis.Z{Member: "nonce"}).Err())
+		queuetest.Consume(t, q, nil)
+		letter := queuetest.AwaitDead(t, q, 1)[0]
+		assert.Equal(t, "\x02newer", string(letter.Body))
+		assert.ErrorContains(t, q.RetryDeadLetter(t.Context(), letter.Ref), "unknown format")
+		assert.NoError(t, q.DeleteDeadLetter(t.Context(), letter.Ref))
+	})
+}
+
+func TestFullRedisRefusesNewMessagesAndIsWorkedOff(t *testing.T) {
+	r := testserver.RealRedis(t)
+	q, admin := open(t, r.Client(), delayqueue.Config{}), r.Admin()
+	for range 6 { // more than one reply may hold
+		queuetest.Schedule(t, q, delayqueue.Message{Body: bytes.Repeat([]byte("x"), delayqueue.MaxBody)})
+	}
+	require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory", "1").Err())
+	defer func() { require.NoError(t, admin.ConfigSet(t.Context(), "maxmemory", "0").Err()) }()
+	_, err := q.Schedule(t.Context(), queuetest.Text("", "refused", 0))
+	assert.ErrorIs(t, err, purlin.ErrUnavailable)
+	in := queuetest.Consume(t, q, nil)
+	in.Bodies(6)
+	awaitStats(t, q, delayqueue.Stats{})
+	in.Empty()
+}

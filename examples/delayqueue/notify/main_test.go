@@ -1,0 +1,16 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+func Example() {
+	fmt.Println(run(time.Millisecond))
+	// Output:
+	// payment-77, attempt 1: 503 Service Unavailable
+	// payment-77, attempt 2: 503 Service Unavailable
+	// payment-77, attempt 3: 503 Service Unavailable
+	// payment-77, attempt 4: 200 OK
+	// <nil>
+}

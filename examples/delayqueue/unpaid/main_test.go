@@ -1,0 +1,16 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+func Example() {
+	fmt.Println(run("", 50*time.Millisecond))
+	// Output:
+	// order 1001 placed
+	// order 1002 placed
+	// order 1001 paid
+	// order 1002 cancelled
+	// <nil>
+}

@@ -1,0 +1,125 @@
+package queuetest
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/delayqueue"
+)
+
+var faultTests = map[string]func(*testing.T, fixture){
+	"DeadConsumersMessageReturns":     deadConsumersMessageReturns,
+	"ConsumerKillerBecomesDeadLetter": consumerKillerBecomesDeadLetter,
+	"RunOutlastsAnOutage":             runOutlastsAnOutage,
+	"DeadlinesHoldWhenTheServerHangs": deadlinesHoldWhenTheServerHangs,
+	"StopEndsDuringAnOutage":          stopEndsDuringAnOutage,
+}
+
+func deadConsumersMessageReturns(t *testing.T, f fixture) {
+	doomed, proxy := f.proxied(delayqueue.Config{Workers: 1})
+	q, stale, fresh := f.open(delayqueue.Config{Retries: []time.Duration{0}}), NewGate(t), NewGate(t)
+	Schedule(t, q, Text("m", "", 0))
+	old := Consume(t, doomed, stale.Then(nil))
+	first := old.Next()
+	proxy.Down()
+	old.Cancel()
+
+	in := Consume(t, q, fresh.Then(errBusy))
+	assert.Equal(t, first, in.Next(), "the same attempt is made again")
+
+	// The first consumer's late word must not settle the second one's attempt.
+	proxy.Up()
+	stale.Open()
+	old.Stop()
+	fresh.Open()
+	assert.Equal(t, 2, in.Next().Attempt)
+}
+
+func consumerKillerBecomesDeadLetter(t *testing.T, f fixture) {
+	q, gate := f.open(delayqueue.Config{}), NewGate(t)
+	Schedule(t, q, Text("killer", "", 0))
+	for range 5 {
+		doomed, proxy := f.proxied(delayqueue.Config{Workers: 1})
+		in := Consume(t, doomed, gate.Then(nil))
+		assert.Equal(t, 1, in.Next().Attempt)
+		proxy.Down()
+		in.Cancel()
+		t.Cleanup(proxy.Up)
+	}
+	in := Consume(t, q, nil)
+	letter := AwaitDead(t, q, 1)[0]
+	assert.Equal(t, "killer", letter.ID)
+	assert.Contains(t, letter.Error, "crashed")
+	in.Empty()
+}
+
+func runOutlastsAnOutage(t *testing.T, f fixture) {
+	var log lockedLog
+	q, proxy := f.proxied(delayqueue.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	other := f.open(delayqueue.Config{})
+	proxy.Down()
+	in := Consume(t, q, nil)
+	Schedule(t, other, Text("", "sent while it was down", 0))
+	_, err := q.Schedule(t.Context(), Text("", "refused", 0))
+	require.ErrorIs(t, err, purlin.ErrUnavailable)
+	assert.True(t, strings.HasPrefix(err.Error(), "delayqueue: "), err)
+	require.Eventually(t, func() bool { return log.lines() > 0 }, Patience, 10*time.Millisecond)
+	in.Empty()
+
+	proxy.Up()
+	assert.Equal(t, []string{"sent while it was down"}, in.Bodies(1))
+	assert.Equal(t, 1, log.lines(), "an outage is logged once")
+	Schedule(t, q, Text("", "sent after", 0))
+	assert.Equal(t, []string{"sent after"}, in.Bodies(1))
+}
+
+func deadlinesHoldWhenTheServerHangs(t *testing.T, f fixture) {
+	q, proxy := f.proxied(delayqueue.Config{})
+	Schedule(t, q, Text("", "", time.Hour))
+	proxy.Hang()
+	defer proxy.Up()
+	for name, call := range calls(q) {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		began := time.Now()
+		assert.ErrorIs(t, call(ctx), context.DeadlineExceeded, name)
+		assert.Less(t, time.Since(began), 2500*time.Millisecond, "%s waited for a client's own time-out", name)
+		cancel()
+	}
+}
+
+func stopEndsDuringAnOutage(t *testing.T, f fixture) {
+	q, proxy := f.proxied(delayqueue.Config{})
+	gate := NewGate(t)
+	Schedule(t, q, Text("", "unrecorded", 0))
+	in := Consume(t, q, gate.Then(errBusy))
+	in.Next()
+	proxy.Down()
+	gate.Open()
+	in.Stop()
+	assert.Equal(t, 1, Consume(t, f.open(delayqueue.Config{}), nil).Next().Attempt)
+}
+
+type lockedLog struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *lockedLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *lockedLog) lines() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return strings.Count(l.text.String(), "\n")
+}
