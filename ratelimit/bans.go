@@ -1,0 +1,114 @@
+package ratelimit
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"slices"
+	"time"
+
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+const (
+	maxListed = 100_000 // bans in the index
+	banPage   = 500
+)
+
+var (
+	//go:embed ban.lua
+	banSource string
+	//go:embed reset.lua
+	resetSource string
+	//go:embed noteban.lua
+	noteBanSource string
+	//go:embed listbans.lua
+	listBansSource string
+
+	banScript      = rediscall.NewScript(rediscall.Receipted, banSource)
+	resetScript    = rediscall.NewScript(rediscall.Receipted, resetSource)
+	noteBanScript  = rediscall.NewScript(rediscall.Repeatable, noteBanSource)
+	listBansScript = rediscall.NewScript(rediscall.Repeatable, listBansSource)
+)
+
+// Ban refuses the key for d from now, in place of any ban that it has.
+func (l *Redis) Ban(ctx context.Context, key string, d time.Duration) error {
+	if err := checkBan(key, d); err != nil {
+		return err
+	}
+	// Listed first, so that no ban stands where an operator cannot see it.
+	if err := l.noteBan(ctx, key, d); err != nil {
+		return err
+	}
+	return l.change(ctx, "ban", banScript, key, rediscall.Int(d.Microseconds()))
+}
+
+// Unban ends the key's ban, and leaves its usage.
+func (l *Redis) Unban(ctx context.Context, key string) error {
+	l.local.ban(key, 0)
+	return l.change(ctx, "unban", banScript, key, "0")
+}
+
+// Reset forgets the key's usage under every rule, and its ban.
+func (l *Redis) Reset(ctx context.Context, key string) error {
+	l.local.keys.Invalidate(key)
+	return l.change(ctx, "reset", resetScript, key)
+}
+
+// Bans lists up to n banned keys, from the one whose ban ends last. It knows of
+// the 100,000 that end last.
+func (l *Redis) Bans(ctx context.Context, n int) ([]Ban, error) {
+	found := map[string]time.Duration{} // a key can move to another page meanwhile
+	for from := 0; len(found) < n; from += banPage {
+		page, err := l.redis.Do(ctx, listBansScript.Call(l.banIndex(), rediscall.Int(from), rediscall.Int(from+banPage-1)))
+		if err != nil {
+			return nil, err
+		}
+		now, keys := page.At(0).Int(), page.At(1)
+		reads := make([]rediscall.Call, keys.Len())
+		for i := range reads {
+			reads[i] = rediscall.Read("HGET", l.keys.Key(keys.At(i).Text()), "ban")
+		}
+		ends, err := l.redis.DoAll(ctx, reads)
+		if err != nil {
+			return nil, err
+		}
+		for i, end := range ends {
+			if end.Int() > now {
+				found[keys.At(i).Text()] = time.Duration(end.Int()-now) * time.Microsecond
+			}
+		}
+		if keys.Len() < banPage {
+			break
+		}
+	}
+	return longestBans(found, n), nil
+}
+
+func longestBans(left map[string]time.Duration, n int) []Ban {
+	bans := make([]Ban, 0, len(left))
+	for key, d := range left {
+		bans = append(bans, Ban{Key: key, Left: d})
+	}
+	slices.SortFunc(bans, func(a, b Ban) int { return cmp.Or(cmp.Compare(b.Left, a.Left), cmp.Compare(a.Key, b.Key)) })
+	return bans[:min(max(n, 0), len(bans))]
+}
+
+func (l *Redis) change(ctx context.Context, name string, script *rediscall.Script, key string, args ...string) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	op := l.events.Begin(name)
+	_, err := l.redis.Do(ctx, script.Call([]string{l.keys.Key(key)}, args...))
+	op.End(ctx, "ok", err)
+	return err
+}
+
+func (l *Redis) noteBan(ctx context.Context, key string, d time.Duration) error {
+	_, err := l.redis.Do(ctx, noteBanScript.Call(l.banIndex(), key, rediscall.Int(d.Milliseconds()), rediscall.Int(maxListed)))
+	return err
+}
+
+func (l *Redis) banIndex() []string {
+	return []string{l.keys.Shared("bans")}
+}

@@ -1,0 +1,136 @@
+package ratelimit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/purlin/purlin/internal/problem"
+)
+
+// LimitError is what [MiddlewareConfig.OnError] gets for a refused request.
+type LimitError struct {
+	Result
+}
+
+func (e *LimitError) Error() string {
+	return fmt.Sprintf("ratelimit: over the limit %s; retry after %v", e.Policy, e.RetryAfter)
+}
+
+// MiddlewareConfig describes how requests are limited.
+type MiddlewareConfig struct {
+	// Request picks a request's key, cost and rules. With no key, or no function,
+	// the key is the client's address, as [AddressKey] writes it. Start keys of
+	// your own with a word such as "user:", so that none can pass for an address.
+	Request func(*http.Request) Request
+
+	// TrustedProxies are the peers whose X-Forwarded-For is believed; see
+	// [ClientIP]. Default: none.
+	TrustedProxies []netip.Prefix
+
+	// OnError answers in place of the default problem details: 429 for a
+	// [*LimitError], 400 for [ErrTooLarge], and 503 in an outage. Retry-After
+	// and the RateLimit headers are set before it is called.
+	OnError func(http.ResponseWriter, *http.Request, error)
+
+	// Logger is told, once, of a proxy that seems to be missing from
+	// TrustedProxies. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+type middleware struct {
+	limiter Limiter
+	cfg     MiddlewareConfig
+	warned  sync.Once
+}
+
+// Middleware limits requests. Every answer says where the client stands, in the
+// IETF's RateLimit-Policy and RateLimit headers, and a 429 has Retry-After.
+func Middleware(l Limiter, cfg MiddlewareConfig) (func(http.Handler) http.Handler, error) {
+	if l == nil {
+		return nil, errors.New("ratelimit: the limiter is nil")
+	}
+	for _, proxy := range cfg.TrustedProxies {
+		if !proxy.IsValid() || proxy.Addr().Is4In6() {
+			return nil, fmt.Errorf("ratelimit: the trusted proxy %q is not a plain IPv4 or IPv6 prefix", proxy)
+		}
+	}
+	cfg.TrustedProxies = slices.Clone(cfg.TrustedProxies)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	if cfg.OnError == nil {
+		cfg.OnError = writeProblem
+	}
+	m := &middleware{limiter: l, cfg: cfg}
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := m.admit(w.Header(), r); err != nil {
+				cfg.OnError(w, r, err)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}, nil
+}
+
+func (m *middleware) admit(header http.Header, r *http.Request) error {
+	var req Request
+	if m.cfg.Request != nil {
+		req = m.cfg.Request(r)
+	}
+	if req.Key == "" {
+		req.Key = m.addressKey(r)
+	}
+	res, err := m.limiter.Take(r.Context(), req)
+	if err != nil {
+		return err
+	}
+	describe(header, &res)
+	if !res.Allowed {
+		return &LimitError{Result: res}
+	}
+	return nil
+}
+
+func (m *middleware) addressKey(r *http.Request) string {
+	if r.Header.Get("X-Forwarded-For") != "" {
+		peer := parseAddress(r.RemoteAddr)
+		if (peer.IsPrivate() || peer.IsLoopback() || !peer.IsValid()) && !isTrusted(peer, m.cfg.TrustedProxies) {
+			m.warned.Do(func() {
+				m.cfg.Logger.Warn("ratelimit: a proxy that is not in TrustedProxies forwards requests, "+
+					"so all its users share one limit", "proxy", peer)
+			})
+		}
+	}
+	return AddressKey(ClientIP(r, m.cfg.TrustedProxies))
+}
+
+// describe adds to the headers, which are lists, so that limiters can be stacked.
+func describe(header http.Header, res *Result) {
+	reset := res.ResetAfter
+	if !res.Allowed {
+		// The two headers must not name different moments.
+		reset = max(res.RetryAfter, 1)
+		header.Set("Retry-After", problem.Seconds(reset))
+	}
+	if res.Policy != "" {
+		name := strconv.QuoteToASCII(res.Policy)
+		header.Add("RateLimit-Policy", name+";q="+strconv.Itoa(res.Limit)+";w="+problem.Seconds(res.Window))
+		header.Add("RateLimit", name+";r="+strconv.Itoa(res.Remaining)+";t="+problem.Seconds(reset))
+	}
+}
+
+func writeProblem(w http.ResponseWriter, _ *http.Request, err error) {
+	if _, ok := errors.AsType[*LimitError](err); ok {
+		problem.Write(w, http.StatusTooManyRequests, "Too many requests. Try again in "+w.Header().Get("Retry-After")+" s.")
+	} else if errors.Is(err, ErrTooLarge) {
+		problem.Write(w, http.StatusBadRequest, "The request is larger than the rate limit can ever allow.")
+	} else {
+		problem.Fault(w, err)
+	}
+}

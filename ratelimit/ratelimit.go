@@ -1,0 +1,159 @@
+package ratelimit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/keyspace"
+)
+
+const block = "ratelimit"
+
+// ErrTooLarge means that a request can never pass: its N is over a rule's limit,
+// or its key over 1,024 bytes.
+var ErrTooLarge = errors.New("ratelimit: the request is too large")
+
+// Limiter decides whether a key may go ahead. A refusal is a Result, not an error.
+type Limiter interface {
+	// Allow takes one from the key under the Config's rules.
+	Allow(ctx context.Context, key string) (Result, error)
+	// Take is Allow with a cost, and perhaps rules of its own.
+	Take(ctx context.Context, req Request) (Result, error)
+}
+
+// Request asks to take from a key's allowance.
+type Request struct {
+	Key string // any text of up to 1,024 bytes
+	N   int    // the cost. Default: 1
+
+	// Rules replace the Config's, for plans and limits that change at run time.
+	// Usage carries over to the rule of the same kind and period.
+	Rules []Rule
+}
+
+// Result is a limiter's decision.
+type Result struct {
+	Allowed  bool
+	Banned   bool // refused under a ban, which this very call may have begun
+	Degraded bool // decided without Redis, as Config.OnOutage says
+
+	// RetryAfter is how long a refused call must wait to pass, if nothing else
+	// takes from the key meanwhile.
+	RetryAfter time.Duration
+
+	// The rest describes the rule that is closest to refusing.
+	Policy     string        // its name
+	Limit      int           // its whole allowance; a bucket's burst
+	Remaining  int           // what is left of that after this call
+	Window     time.Duration // the time in which all of it comes back
+	ResetAfter time.Duration // until the key has all of it again
+}
+
+// Ban is a key that is being refused.
+type Ban struct {
+	Key  string
+	Left time.Duration
+}
+
+// Outage is what a limiter does while Redis does not answer.
+type Outage int
+
+const (
+	// LimitLocally has each process limit by itself, starting from nothing.
+	LimitLocally Outage = iota
+	// FailClosed returns [purlin.ErrUnavailable].
+	FailClosed
+	// FailOpen allows everything.
+	FailOpen
+)
+
+// Config describes a limiter.
+type Config struct {
+	// Rules must all allow a call, and a refused call takes from none. Up to 8;
+	// they may be left out if every Request brings its own.
+	Rules []Rule
+
+	// BanFor, if set, keeps a key that is refused from passing for this long.
+	// Calls during a ban do not lengthen it.
+	BanFor time.Duration
+
+	// OnOutage applies when a connection is refused or a call goes unanswered
+	// for a second, until Redis is back. Default: LimitLocally.
+	OnOutage Outage
+
+	// Instances is how many processes share the limits. LimitLocally gives this
+	// one its share of each, and never less than one call. Default: 1.
+	Instances int
+
+	// MaxLocalKeys bounds the keys that are limited in memory. Beyond it, those
+	// that call least are forgotten. Default: 100,000.
+	MaxLocalKeys int
+
+	// Observer gets the op "take" with the outcome "allowed", "refused" or
+	// "banned" (after "degraded-" in an outage), and "ban", "unban" and "reset".
+	Observer purlin.Observer
+
+	// Logger is told when an outage begins. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+// checked returns the Config with its defaults filled in.
+func (cfg Config) checked() (Config, error) {
+	switch {
+	case cfg.BanFor < 0 || cfg.BanFor > maxBan:
+		return cfg, fmt.Errorf("ratelimit: BanFor is %v, and must be from 0 to ten years", cfg.BanFor)
+	case cfg.OnOutage < LimitLocally || cfg.OnOutage > FailOpen:
+		return cfg, fmt.Errorf("ratelimit: OnOutage %d is unknown", cfg.OnOutage)
+	case cfg.Instances < 0 || cfg.MaxLocalKeys < 0:
+		return cfg, errors.New("ratelimit: Instances and MaxLocalKeys must not be negative")
+	}
+	cfg.Rules = slices.Clone(cfg.Rules)
+	cfg.Instances = cmp.Or(cfg.Instances, 1)
+	cfg.MaxLocalKeys = cmp.Or(cfg.MaxLocalKeys, 100_000)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	return cfg, checkRules(cfg.Rules)
+}
+
+// complete fills in a request's defaults, and checks it.
+func (cfg *Config) complete(req Request) (Request, error) {
+	if len(req.Rules) == 0 {
+		req.Rules = cfg.Rules
+	} else if err := checkRules(req.Rules); err != nil {
+		return req, err
+	}
+	req.N = cmp.Or(req.N, 1)
+	switch {
+	case len(req.Rules) == 0:
+		return req, errors.New("ratelimit: neither the Config nor the Request has a rule")
+	case req.N < 0:
+		return req, fmt.Errorf("ratelimit: N is %d, and must not be negative", req.N)
+	}
+	for i := range req.Rules {
+		if rule := &req.Rules[i]; req.N > rule.limit {
+			return req, fmt.Errorf("%w: N is %d, and %s allows %d", ErrTooLarge, req.N, rule.name, rule.limit)
+		}
+	}
+	return req, checkKey(req.Key)
+}
+
+func checkKey(key string) error {
+	if len(key) > keyspace.MaxID {
+		return fmt.Errorf("%w: the key has %d bytes, and the limit is %d", ErrTooLarge, len(key), keyspace.MaxID)
+	}
+	return nil
+}
+
+const maxBan = 10 * maxPeriod
+
+func checkBan(key string, d time.Duration) error {
+	if d <= 0 || d > maxBan {
+		return fmt.Errorf("ratelimit: a ban of %v must be above 0 and at most ten years", d)
+	}
+	return checkKey(key)
+}
