@@ -1,0 +1,213 @@
+package sensitive
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"unicode/utf8"
+)
+
+// maxAlphabet is how many different characters a list may hold: a code has 16 bits.
+const maxAlphabet = 65_000
+
+// pass is the automaton for one way of reading a text, with the patterns in it.
+type pass struct {
+	rules
+	*automaton
+	table    *codeTable
+	alphabet map[rune]code
+	literal  map[rune]bool // symbols that some entry has between its keys
+
+	patterns []pattern // from 1
+	shapes   []shape   // from 1
+	longest  int       // the most keys that a pattern has
+}
+
+// newPass compiles the entries that the rules cover. If there are none, it
+// returns nil.
+func newPass(ru rules, spellings []string) (*pass, error) {
+	p := &pass{rules: ru, shapes: make([]shape, 1), literal: map[rune]bool{}}
+	type draft struct {
+		pattern
+		start  int    // in keys
+		prefix uint64 // its first four codes, which settle nearly every comparison
+	}
+	var keys []rune
+	drafts := make([]draft, 1, 1+len(spellings))
+	for e, spelling := range spellings {
+		start := len(keys)
+		more, sh, letters := ru.parse(spelling, keys)
+		if keys = more; len(keys) == start {
+			continue
+		}
+		pat := pattern{entry: uint32(e), keys: uint16(len(keys) - start), spellable: letters >= 3, shape: p.addShape(sh)}
+		drafts = append(drafts, draft{pattern: pat, start: start})
+		p.longest = max(p.longest, int(pat.keys))
+	}
+	if len(keys) == 0 {
+		return nil, nil
+	}
+
+	codes, err := p.number(keys)
+	if err != nil {
+		return nil, err
+	}
+	spell := func(d draft) []code { return codes[d.start:][:d.keys] }
+	for i, d := range drafts {
+		for j, c := range spell(d)[:min(d.keys, 4)] {
+			drafts[i].prefix |= uint64(c) << (48 - 16*j)
+		}
+	}
+	slices.SortFunc(drafts[1:], func(a, b draft) int {
+		if a.prefix != b.prefix {
+			return cmp.Compare(a.prefix, b.prefix)
+		}
+		return slices.Compare(spell(a), spell(b))
+	})
+	var next []uint32
+	p.automaton, next = newAutomaton(int(firstCode)+len(p.alphabet), uint32(len(drafts)),
+		func(i uint32) []code { return spell(drafts[i]) })
+
+	p.patterns = make([]pattern, len(drafts))
+	for i, d := range drafts {
+		d.next = next[i]
+		p.patterns[i] = d.pattern
+	}
+	p.markOverhangs()
+
+	p.table = new(codeTable)
+	for r := range p.table {
+		p.table[r] = p.codeOf(rune(r))
+	}
+	return p, nil
+}
+
+func (p *pass) addShape(sh shape) uint32 {
+	if sh.empty() {
+		return 0
+	}
+	for _, j := range sh.joints {
+		for _, r := range j.symbols {
+			p.literal[r] = true
+		}
+	}
+	p.shapes = append(p.shapes, sh)
+	return uint32(len(p.shapes) - 1)
+}
+
+// number fills the alphabet and returns the keys as codes. Common characters get
+// low codes, which packs the double array and the dense rows' cache lines.
+func (p *pass) number(keys []rune) ([]code, error) {
+	counts := map[rune]int{}
+	for _, r := range keys {
+		counts[r]++
+	}
+	if len(counts) > maxAlphabet {
+		return nil, fmt.Errorf("%w: %d different characters, and the limit is %d", ErrInvalidList, len(counts), maxAlphabet)
+	}
+	p.alphabet = make(map[rune]code, len(counts))
+	byCount := func(a, b rune) int { return cmp.Or(counts[b]-counts[a], int(a-b)) }
+	for i, r := range slices.SortedFunc(maps.Keys(counts), byCount) {
+		p.alphabet[r] = firstCode + code(i)
+	}
+	codes := make([]code, len(keys))
+	for i, r := range keys {
+		codes[i] = p.alphabet[r]
+	}
+	return codes, nil
+}
+
+func (p *pass) markOverhangs() {
+	done := make([]bool, len(p.patterns))
+	done[0] = true
+	var chain []uint32
+	for _, i := range p.out {
+		for ; !done[i]; i = p.patterns[i].next {
+			chain, done[i] = append(chain, i), true
+		}
+		for _, i := range slices.Backward(chain) {
+			pat := &p.patterns[i]
+			pat.overhangs = p.shapes[pat.shape].overhangs() || p.patterns[pat.next].overhangs
+		}
+		chain = chain[:0]
+	}
+}
+
+// codeOf returns the code of a rune as it stands in a text.
+func (p *pass) codeOf(r rune) code {
+	t := p.charset.traits(r)
+	if t&(attaches|expands) != 0 || !utf8.ValidRune(r) {
+		return codeHard
+	}
+	return p.codeFor(p.read(r, t))
+}
+
+// codeFor returns the code of a character that has been read.
+func (p *pass) codeFor(as rune, k kind) code {
+	switch {
+	case p.isKey(k):
+		return p.alphabet[p.spelled(as)]
+	case p.endsMatch(k) && !p.literal[as]:
+		return codeOther
+	default:
+		return codeSkip
+	}
+}
+
+// skim passes over text in which no hit can end, from offset i and state s. It
+// returns the offset of the first rune that needs a closer look, or len(text),
+// and how many keys before that rune a hit can start.
+func (p *pass) skim(text string, i int, s uint32) (at, reach int) {
+	if p.stretched {
+		return i, p.longest // runs are the reader's business
+	}
+	for {
+		if i, s = p.run(p.table, text, i, s); i == len(text) {
+			return i, 0
+		}
+		r, size := utf8.DecodeRuneInString(text[i:])
+		var c code
+		if int(r) < len(p.table) {
+			c = p.table[r]
+		} else {
+			c = p.codeOf(r)
+		}
+		if c == codeHard {
+			return i, p.longest // it may change the letter that led to s
+		}
+		if c != codeSkip {
+			next := p.step(s, c)
+			if p.out[next] != 0 && !p.plainlyInnocent(text, i+size, p.out[next]) {
+				return i, p.depth(s)
+			}
+			s = next
+		}
+		i += size
+	}
+}
+
+// plainlyInnocent is a shortcut for English, where keys often line up inside a
+// word or across two. It reports whether the ASCII round end rules out a pattern
+// and all after it.
+func (p *pass) plainlyInnocent(text string, end int, first uint32) bool {
+	isLetter := func(i int) bool { return 0 <= i && i < len(text) && text[i]|0x20-'a' < 26 }
+	if p.insideWords || p.reading == verbatim || !isLetter(end-1) || p.patterns[first].overhangs {
+		return false
+	}
+	if isLetter(end) {
+		return true
+	}
+	length := 1 // of the word that ends here, as far as it matters
+	for length <= int(p.patterns[first].keys) && isLetter(end-length-1) {
+		length++
+	}
+	afterWord := length > 1 && isLetter(end-length-2) && text[end-length-1] == ' '
+	for i := first; i != 0; i = p.patterns[i].next {
+		pat := &p.patterns[i]
+		if keys := int(pat.keys); keys == length || keys > length && (!afterWord || pat.shape != 0) {
+			return false
+		}
+	}
+	return true
+}

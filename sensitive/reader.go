@@ -1,0 +1,215 @@
+package sensitive
+
+import (
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// char is one folded character of a text.
+type char struct {
+	// The bytes that it came from: a base with all that is attached to it. Where
+	// these fold to several characters, all have the same span.
+	start, end int
+
+	r    rune
+	kind kind
+
+	// What the character passes for. It differs from r and kind only when the
+	// text is read for look-alikes.
+	as     rune
+	asKind kind
+}
+
+// reading is a way to turn a text into characters.
+type reading uint8
+
+const (
+	folding    reading = iota
+	verbatim           // nothing is folded or skipped
+	disguising         // folding, and look-alikes and leet pass for letters
+)
+
+// stroke is what 1, | and their like pass for: either i or l.
+const stroke = '1'
+
+// maxAttached bounds the marks that one letter is composed from, and with it
+// the work for a letter buried under thousands.
+const maxAttached = 8
+
+// reader yields the characters of a text. It keeps its buffers from one text to
+// the next, and then allocates nothing.
+type reader struct {
+	charset *charset
+	reading reading
+	text    string
+	pos     int
+
+	chars []char // of the last base; those from next on are still to be taken
+	next  int
+
+	composer norm.Iter
+	cluster  []byte
+}
+
+func (rd *reader) reset(cs *charset, how reading, text string, pos int) {
+	rd.charset, rd.reading, rd.text, rd.pos = cs, how, text, pos
+	rd.chars, rd.next = rd.chars[:0], 0
+}
+
+// peek returns the next character without taking it, or nil at the end. The
+// result is good until a later character is peeked at.
+func (rd *reader) peek() *char {
+	for rd.next == len(rd.chars) {
+		if rd.pos == len(rd.text) {
+			return nil
+		}
+		rd.fill()
+	}
+	return &rd.chars[rd.next]
+}
+
+// take is peek, and moves on.
+func (rd *reader) take() *char {
+	c := rd.peek()
+	if c != nil {
+		rd.next++
+	}
+	return c
+}
+
+// fill reads one base with what is attached to it.
+func (rd *reader) fill() {
+	rd.chars, rd.next = rd.chars[:0], 0
+	start := rd.pos
+	base, size := utf8.DecodeRuneInString(rd.text[start:])
+	t := rd.charset.traits(base)
+	rd.pos += size
+	if t.kind().skipped() && rd.reading != verbatim {
+		return
+	}
+
+	rd.cluster = rd.cluster[:0]
+	if t&expands != 0 {
+		rd.cluster = utf8.AppendRune(rd.cluster, base)
+	} else {
+		rd.cluster = utf8.AppendRune(rd.cluster, t.folded())
+	}
+	marks := 0
+	if !t.kind().skipped() && t.kind() != lineEnd {
+		marks = rd.attach(t.kind())
+	}
+
+	switch {
+	case rd.reading == verbatim:
+		for _, r := range rd.text[start:rd.pos] {
+			rd.emit(start, newTraits(r, t.kind()))
+		}
+	case marks == 0:
+		rd.emitFolded(start, base, t)
+	default:
+		rd.compose(start, base, t)
+	}
+	if rd.reading == disguising {
+		rd.disguise(base, t)
+	}
+}
+
+// attach moves past the marks and variation selectors on a base, adds the marks
+// to the cluster, and counts them. Other invisible characters are passed only
+// where a mark follows: after a word they belong to the rest of the text.
+func (rd *reader) attach(base kind) (marks int) {
+	for i := rd.pos; i < len(rd.text) && rd.text[i] >= utf8.RuneSelf; {
+		r, size := utf8.DecodeRuneInString(rd.text[i:])
+		t := rd.charset.traits(r)
+		i += size
+		switch {
+		case t.kind() == invisible:
+			if !unicode.Is(unicode.Variation_Selector, r) {
+				continue
+			}
+		case t&attaches == 0, t.kind() != accent && (!base.alphanumeric() || marks == maxAttached):
+			return marks
+		case marks < maxAttached:
+			rd.cluster = utf8.AppendRune(rd.cluster, r)
+			marks++
+		}
+		rd.pos = i
+	}
+	return marks
+}
+
+// compose emits a base that has marks on it. Accents that do not compose with it
+// are dropped.
+func (rd *reader) compose(start int, base rune, t traits) {
+	form := norm.NFKC
+	if !t.kind().alphanumeric() {
+		form = norm.NFC // or ™ would become letters
+	}
+	for rd.composer.Init(form, rd.cluster); !rd.composer.Done(); {
+		for segment := rd.composer.Next(); len(segment) > 0; {
+			r, size := utf8.DecodeRune(segment)
+			segment = segment[size:]
+			if part := rd.charset.traits(r); part.kind().alphanumeric() == t.kind().alphanumeric() && !part.kind().skipped() {
+				rd.emitFolded(start, r, part)
+			}
+		}
+	}
+	if len(rd.chars) == 0 {
+		rd.emitFolded(start, base, t)
+	}
+}
+
+func (rd *reader) emitFolded(start int, r rune, t traits) {
+	if t&expands == 0 {
+		rd.emit(start, t)
+		return
+	}
+	for _, part := range rd.charset.expansions[r] {
+		rd.emit(start, part)
+	}
+}
+
+func (rd *reader) emit(start int, t traits) {
+	r, k := t.folded(), t.kind()
+	rd.chars = append(rd.chars, char{start: start, end: rd.pos, r: r, kind: k, as: r, asKind: k})
+}
+
+func (rd *reader) disguise(base rune, t traits) {
+	for i := range rd.chars {
+		c := &rd.chars[i]
+		written := c.r
+		if i == 0 && c.r == t.folded() {
+			written = base
+		}
+		c.as, c.asKind = rd.charset.passesFor(written, c.r, c.kind)
+	}
+}
+
+// passesFor returns the ASCII letter that a character imitates, or else the
+// folded character as it is.
+func (cs *charset) passesFor(written, folded rune, k kind) (rune, kind) {
+	if folded < utf8.RuneSelf {
+		const leet, letters = "01345789@$|", "o1eastbgas1"
+		for i := range len(leet) {
+			if rune(leet[i]) == folded {
+				return rune(letters[i]), letter
+			}
+		}
+		return folded, k
+	}
+	// The case matters: Cyrillic Н passes for H, but н for nothing.
+	as, ok := cs.lookAlikes[written]
+	if !ok {
+		as, ok = cs.lookAlikes[folded]
+	}
+	switch {
+	case !ok:
+		return folded, k
+	case as == 'l': // Unicode files every upright stroke under l
+		return stroke, letter
+	default:
+		return as, letter
+	}
+}

@@ -1,0 +1,137 @@
+package sensitive
+
+// span is a range of bytes in a text.
+type span struct{ start, end int }
+
+// verify decides whether a pattern whose keys end at the window's last key is a
+// hit. For an entry that is nothing but its keys, it takes constant time.
+func (w *window) verify(pat *pattern) (span, bool) {
+	keys := w.keys[len(w.keys)-int(pat.keys):]
+	first, last := &keys[0], &keys[len(keys)-1]
+	sh := &w.shapes[pat.shape]
+	if !w.insideWords && w.insideWord(first, last, sh) {
+		return span{}, false
+	}
+
+	// Where the entry has a joint, the joint decides what the gap may hold.
+	inside := last.gaps.minus(first.gaps)
+	for _, j := range sh.joints {
+		inside = inside.minus(keys[j.before].gaps.minus(keys[j.before-1].gaps))
+	}
+	if inside.broken > 0 || inside.spaced > 0 && (inside.joined > 0 || !pat.spellable) {
+		return span{}, false
+	}
+	if pat.shape == 0 {
+		return span{first.start, last.end}, true
+	}
+	return w.verifyShape(sh, keys)
+}
+
+func (w *window) insideWord(first, last *key, sh *shape) bool {
+	if sh.lead.symbols == nil && first.asKind.runsInto(first.touches) {
+		return true
+	}
+	next := w.reader.peek()
+	return sh.trail.symbols == nil && next != nil && last.asKind.runsInto(next.kind)
+}
+
+func (w *window) verifyShape(sh *shape, keys []key) (span, bool) {
+	if sh.letters != nil && !w.spells(sh.letters, keys) {
+		return span{}, false
+	}
+	for i := range sh.joints {
+		j := &sh.joints[i]
+		if _, ok := w.fit(j, between, keys[j.before-1].end, keys[j.before].start); !ok {
+			return span{}, false
+		}
+	}
+	hit, ok := span{keys[0].start, keys[len(keys)-1].end}, true
+	if sh.lead.symbols != nil {
+		hit.start, ok = w.fit(&sh.lead, leading, w.keys[len(w.keys)-len(keys)-1].end, hit.start)
+	}
+	if ok && sh.trail.symbols != nil {
+		if next := w.reader.peek(); next == nil || next.start < hit.end { // the rest of a ligature
+			return span{}, false
+		}
+		hit.end, ok = w.fit(&sh.trail, trailing, hit.end, len(w.text))
+	}
+	return hit, ok
+}
+
+// spells compares keys one by one, for a pass whose codes do not tell them apart.
+func (w *window) spells(letters []run, keys []key) bool {
+	anyLetter := false // or every number would spell something
+	for i, want := range letters {
+		got := &keys[i]
+		if got.r != want.r && got.as != want.r && (got.as != stroke || want.r != 'i' && want.r != 'l') {
+			return false
+		}
+		// A doubled letter is spelling, not stretching: "good" is not "god".
+		if got.count != want.count && got.count < max(want.count, 3) {
+			return false
+		}
+		anyLetter = anyLetter || got.kind == letter
+	}
+	return anyLetter
+}
+
+// place is where a joint stands among an entry's keys.
+type place uint8
+
+const (
+	leading place = iota
+	between
+	trailing
+)
+
+// progress is the latest way to have matched some of a joint's symbols. No
+// earlier one can do better, since it has more noise behind it.
+type progress struct {
+	alive bool
+	noise int // characters since the last symbol matched
+	start int // the offset of the first
+}
+
+// fit looks for a joint's symbols, with noise among them, in text[from:to]. It
+// returns the latest start of a leading joint, or the earliest end of a trailing
+// one. Taking each symbol at first sight would not do: it can leave too much
+// noise before the next.
+func (w *window) fit(j *joint, where place, from, to int) (int, bool) {
+	n := len(j.symbols)
+	w.progress = append(w.progress[:0], make([]progress, n+1)...)
+	matched := w.progress // by number of symbols
+	matched[0].alive = true
+
+	from = min(from, to) // the letters of a ligature share their bytes, and have no gap
+	w.aside.reset(w.charset, folding, w.text[:to], from)
+	for c := w.aside.take(); c != nil && !c.kind.alphanumeric(); c = w.aside.take() {
+		if where == leading {
+			matched[0] = progress{alive: true, start: c.start}
+		}
+		hope := w.fitNext(j, c)
+		if where == trailing && matched[n].alive {
+			return c.end, true
+		}
+		if !hope && where != leading {
+			return 0, false
+		}
+	}
+	return matched[n].start, matched[n].alive
+}
+
+// fitNext takes c both as a symbol and as noise, and reports whether any way to
+// match is left.
+func (w *window) fitNext(j *joint, c *char) (hope bool) {
+	matched := w.progress
+	for i := len(j.symbols); i >= 0; i-- {
+		m := &matched[i]
+		if i > 0 && matched[i-1].alive && j.symbols[i-1] == c.r {
+			*m = progress{alive: true, start: matched[i-1].start}
+		} else if m.alive {
+			m.noise++
+			m.alive = m.noise <= j.limits[i] && !w.endsMatch(c.kind)
+		}
+		hope = hope || m.alive
+	}
+	return hope
+}

@@ -1,0 +1,134 @@
+package sensitive
+
+import "unicode/utf8"
+
+// key is a key of the text, with what is known of the gaps up to it.
+type key struct {
+	char
+	count int  // how many times the letter is repeated, in a stretched pass
+	gaps  gaps // running totals, so that those inside a hit are one subtraction
+	kept  int  // 1 + the index in search.hits of a hit that starts here, or 0
+
+	touches kind // the character right before it, if that is a key
+}
+
+// gaps counts the places between keys that bear on a hit.
+type gaps struct {
+	broken int32 // too much noise, or the end of a line or sentence
+	spaced int32 // a space or apostrophe between two letters
+	joined int32 // nothing between two letters
+}
+
+func (g gaps) minus(h gaps) gaps {
+	return gaps{g.broken - h.broken, g.spaced - h.spaced, g.joined - h.joined}
+}
+
+// window reads closely the parts of a text that a pass cannot skim. It holds the
+// last keys, and goes on where it stopped if the next part is near: so no byte
+// is read closely twice, however dense the hits.
+type window struct {
+	*pass
+	text   string
+	reader reader
+	pos    int // where the reader stopped
+	state  uint32
+
+	keys []key // the first is there only as the neighbour of the second
+
+	// The noise since the last key.
+	noise          int
+	broken, spaced bool
+
+	aside    reader // for the symbols round keys
+	progress []progress
+}
+
+func (w *window) open(p *pass, text string) {
+	w.pass, w.text = p, text
+	w.restart(0)
+	w.keys = append(w.keys, key{})
+}
+
+func (w *window) restart(pos int) {
+	w.reader.reset(w.charset, w.reading, w.text, pos)
+	w.pos, w.state, w.keys = pos, 0, w.keys[:0]
+	w.noise, w.broken, w.spaced = 0, false, false
+}
+
+// approach skips ahead as far as it can, while leaving reach keys and their
+// neighbour to be read before offset at. All that it walks back over was
+// skimmed, so each rune there is one character or none.
+func (w *window) approach(at, reach int) {
+	for at > w.pos {
+		r, size := utf8.DecodeLastRuneInString(w.text[:at])
+		at -= size
+		if _, k := w.read(r, w.charset.traits(r)); !w.isKey(k) {
+			continue
+		}
+		if reach--; reach < 0 {
+			w.restart(at)
+			w.keys = append(w.keys, key{char: *w.reader.take()})
+			return
+		}
+	}
+}
+
+// advance reads on to the next key at which a pattern may end, and returns the
+// longest such pattern. It returns 0 once it is past offset until.
+func (w *window) advance(until int) uint32 {
+	for {
+		c := w.reader.peek()
+		if c == nil {
+			w.pos = len(w.text)
+			return 0
+		}
+		if c.start > until {
+			w.pos = c.start
+			return 0
+		}
+		w.reader.take()
+		number := w.codeFor(c.as, c.asKind)
+		if number != codeSkip {
+			w.state = w.step(w.state, number)
+		}
+		if !w.isKey(c.asKind) {
+			w.noise++
+			w.broken = w.broken || w.noise > w.maxGap || w.endsMatch(c.kind)
+			w.spaced = w.spaced || c.kind == space || c.kind == apostrophe
+			continue
+		}
+		w.push(c)
+		if out := w.out[w.state]; out != 0 {
+			return out
+		}
+	}
+}
+
+func (w *window) push(c *char) {
+	if keep := w.longest + 1; len(w.keys) > 2*keep+16 {
+		w.keys = w.keys[:copy(w.keys, w.keys[len(w.keys)-keep:])]
+	}
+	last := &w.keys[len(w.keys)-1]
+	k := key{char: *c, count: 1, gaps: last.gaps}
+	letters := last.asKind == letter && c.asKind == letter
+	switch {
+	case w.noise == 0:
+		k.touches = last.kind
+		if letters {
+			k.gaps.joined++
+		}
+	case w.broken:
+		k.gaps.broken++
+	case w.spaced && letters:
+		k.gaps.spaced++
+	}
+	w.noise, w.broken, w.spaced = 0, false, false
+
+	if w.stretched && k.asKind == letter {
+		for next := w.reader.peek(); next != nil && next.as == k.as; next = w.reader.peek() {
+			k.end = w.reader.take().end
+			k.count++
+		}
+	}
+	w.keys = append(w.keys, k)
+}
