@@ -1,0 +1,19 @@
+-- Hides a term, or shows it again.
+--
+-- KEYS[1]  receipts, so that a late copy of a Hide cannot undo an Unhide
+-- KEYS[2]  hidden: a set of terms
+-- ARGV[1]  "hide" or "unhide"
+-- ARGV[2]  the term
+-- ARGV[3]  how many terms may be hidden
+--
+-- Reply: "done" or "full".
+return once(function()
+  if ARGV[1] == 'unhide' then
+    redis.call('SREM', KEYS[2], ARGV[2])
+  elseif redis.call('SCARD', KEYS[2]) < tonumber(ARGV[3]) then
+    redis.call('SADD', KEYS[2], ARGV[2])
+  elseif redis.call('SISMEMBER', KEYS[2], ARGV[2]) == 0 then
+    return 'full'
+  end
+  return 'done', 0
+end)

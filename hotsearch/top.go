@@ -1,0 +1,83 @@
+package hotsearch
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Top returns up to n terms, the highest score first. It serves them from
+// memory, and asks Redis only when its list is older than Refresh. If Redis does
+// not answer, it serves the last list, and fails only if it has never had one.
+func (b *Board) Top(ctx context.Context, n int) ([]Term, error) { return b.best(ctx, "", n) }
+
+// Suggest is Top for the terms that start with prefix, which is folded as they
+// are. A space at its end asks for a further word.
+func (b *Board) Suggest(ctx context.Context, prefix string, n int) ([]Term, error) {
+	folded := foldTerm(prefix)
+	switch trimmed := strings.TrimRightFunc(prefix, unicode.IsSpace); {
+	case folded == "" && trimmed != "":
+		n = min(n, 0) // no term starts like this
+	case folded != "" && trimmed != prefix:
+		folded += " "
+	}
+	return b.best(ctx, folded, n)
+}
+
+func (b *Board) best(ctx context.Context, prefix string, n int) ([]Term, error) {
+	switch {
+	case n < 0:
+		return nil, fmt.Errorf("%s: cannot list %d terms", block, n)
+	case b.life.Err() != nil:
+		return nil, errClosed
+	}
+	head, stale, err := b.head.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	terms := head.pick(prefix, n, b.cfg.Accept)
+	if len(terms) == n || head.complete {
+		return terms, nil
+	}
+	whole := b.whole.latest()
+	if !stale { // or Redis is away, and there is no use in waiting for it twice
+		if whole, _, err = b.whole.get(ctx); err != nil {
+			return terms, nil //nolint:nilerr // in an outage, the head is the last list
+		}
+	}
+	// A list from long before the head may show what has been hidden since.
+	if whole != nil && head.asked.Sub(whole.asked) < b.cfg.Refresh+slowRead {
+		terms = whole.pick(prefix, n, b.cfg.Accept)
+	}
+	return terms, nil
+}
+
+// reload makes the lists in memory show every write that has returned.
+func (b *Board) reload(ctx context.Context) error {
+	if err := b.head.load(ctx); err != nil || !b.whole.inUse() {
+		return err
+	}
+	return b.whole.load(ctx)
+}
+
+// snapshot is the top of the ranking at one moment. It never changes.
+type snapshot struct {
+	terms    []Term
+	complete bool      // no term ranks below these
+	asked    time.Time // it holds every write that had returned by then
+}
+
+func (s *snapshot) pick(prefix string, n int, accept func(string) bool) []Term {
+	terms := make([]Term, 0, min(n, len(s.terms), headDepth))
+	for _, t := range s.terms {
+		if len(terms) == n {
+			break
+		}
+		if strings.HasPrefix(t.Text, prefix) && accept(t.Text) {
+			terms = append(terms, t)
+		}
+	}
+	return terms
+}
