@@ -3,7 +3,6 @@ package idempotency_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/memredis"
@@ -12,12 +11,12 @@ import (
 func ExampleTokens() {
 	server, err := memredis.Start() // in production, your own Redis client
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 	tokens, err := idempotency.NewTokens(server.Client(), "forms", idempotency.TokenConfig{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer tokens.Close()
 	ctx := context.Background()
@@ -25,7 +24,7 @@ func ExampleTokens() {
 	// When the form is shown:
 	token, err := tokens.Issue(ctx, "user:42:checkout")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// When it is submitted, with a double click:
 	fmt.Println(tokens.Consume(ctx, "user:42:checkout", token))

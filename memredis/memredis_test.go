@@ -3,7 +3,6 @@ package memredis_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"strings"
 	"testing"
 	"time"
@@ -73,7 +72,7 @@ func TestCloseClosesClientsAndCanBeRepeated(t *testing.T) {
 func Example() {
 	server, err := memredis.Start()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 	rdb, ctx := server.Client(), context.Background()

@@ -3,7 +3,6 @@ package ratelimit_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/purlin/purlin/memredis"
@@ -14,7 +13,7 @@ import (
 func Example() {
 	server, err := memredis.Start() // in production, your own Redis client
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 
@@ -23,14 +22,14 @@ func Example() {
 		BanFor: 10 * time.Minute,
 	})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer limiter.Close()
 
 	for range 3 {
 		res, err := limiter.Allow(context.Background(), "user:42")
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		fmt.Println(res.Allowed, res.Remaining, res.RetryAfter)
 	}

@@ -2,6 +2,7 @@ package ratelimit_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,7 +33,7 @@ func slidingModel(limit, window int) model {
 func fixedModel(limit, window int) model {
 	return func(passed []call, hour int) int {
 		ends, used := -1, 0
-		for _, c := range append(passed[:len(passed):len(passed)], call{hour: hour}) {
+		for _, c := range append(slices.Clip(passed), call{hour: hour}) {
 			if c.hour >= ends {
 				ends, used = c.hour+window, 0
 			}
@@ -45,7 +46,7 @@ func fixedModel(limit, window int) model {
 func bucketModel(rate, per, burst int) model {
 	return func(passed []call, hour int) int {
 		level, last := burst*per, 0 // in 1/per of a token
-		for _, c := range append(passed[:len(passed):len(passed)], call{hour: hour}) {
+		for _, c := range append(slices.Clip(passed), call{hour: hour}) {
 			level = min(level+(c.hour-last)*rate, burst*per) - c.n*per
 			last = c.hour
 		}

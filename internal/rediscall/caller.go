@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -103,26 +104,49 @@ func (c *Caller) Do(ctx context.Context, call Call) (Reply, error) {
 	return c.await(ctx, t)
 }
 
-// DoAll makes the calls together, in no promised order, and returns their
-// replies or the first error. After an error, any of them may have run.
-func (c *Caller) DoAll(ctx context.Context, calls []Call) ([]Reply, error) {
-	replies := make([]Reply, 0, len(calls))
-	// A window keeps one caller from filling the line.
-	for window := range slices.Chunk(calls, 4*maxCommands) {
-		if err := ctx.Err(); err != nil {
-			return nil, c.wrap(err)
-		}
-		tickets := c.start(ctx, window)
-		for i, t := range tickets {
-			reply, err := c.await(ctx, t)
-			if err != nil {
-				for _, rest := range tickets[i+1:] {
-					rest.abandon()
-				}
-				return nil, err
+// Result is how one of several calls ended.
+type Result struct {
+	Reply Reply
+	Err   error
+}
+
+// DoEach makes the calls together, in no promised order, and yields their results
+// in order, with their indexes. Those that are not ranged over may not be made.
+func (c *Caller) DoEach(ctx context.Context, calls []Call) iter.Seq2[int, Result] {
+	const window = 4 * maxCommands // keeps one caller from filling the line
+	return func(yield func(int, Result) bool) {
+		var tickets []ticket
+		defer func() {
+			for _, t := range tickets {
+				t.abandon()
 			}
-			replies = append(replies, reply)
+		}()
+		for i := range calls {
+			if len(tickets) == 0 && ctx.Err() == nil {
+				tickets = c.start(ctx, calls[i:min(i+window, len(calls))])
+			}
+			var result Result
+			if len(tickets) == 0 {
+				result.Err = c.wrap(ctx.Err())
+			} else {
+				result.Reply, result.Err = c.await(ctx, tickets[0])
+				tickets = tickets[1:]
+			}
+			if !yield(i, result) {
+				return
+			}
 		}
+	}
+}
+
+// DoAll is DoEach up to the first error, after which any of the calls may have run.
+func (c *Caller) DoAll(ctx context.Context, calls []Call) ([]Reply, error) {
+	replies := make([]Reply, len(calls))
+	for i, result := range c.DoEach(ctx, calls) {
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		replies[i] = result.Reply
 	}
 	return replies, nil
 }

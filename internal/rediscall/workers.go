@@ -39,17 +39,19 @@ func (w *workers) serve(l *line) {
 	w.spawn(func() { w.work(l) })
 }
 
-// spawn runs a task that stop waits for, unless it is too late.
-func (w *workers) spawn(task func()) {
+// spawn runs a task that stop waits for, and reports false if it is too late.
+func (w *workers) spawn(task func()) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.ctx.Err() == nil {
-		w.running++
-		go func() {
-			defer w.leave()
-			task()
-		}()
+	if w.ctx.Err() != nil {
+		return false
 	}
+	w.running++
+	go func() {
+		defer w.leave()
+		task()
+	}()
+	return true
 }
 
 func (w *workers) work(l *line) {

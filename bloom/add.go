@@ -1,0 +1,112 @@
+package bloom
+
+import (
+	"context"
+	_ "embed"
+	"slices"
+	"time"
+
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+const (
+	keysPerTrip   = 4096
+	bitsPerScript = 1024 // about a millisecond of Redis's time
+)
+
+var (
+	//go:embed add.lua
+	addSource string
+	addScript = rediscall.NewScript(rediscall.Repeatable, addSource)
+)
+
+// Add puts keys in the set, and in the one that any process is building.
+//
+// It gives [ErrNotBuilt] if there is no place for one of them. That hides
+// nothing, since such a key gets "maybe" until the next Build, and the others
+// are added. After any other error, Add them again.
+func (f *Redis) Add(ctx context.Context, keys ...string) (err error) {
+	op := f.events.Begin("add")
+	defer func() { op.End(ctx, "ok", err) }()
+	for some := range slices.Chunk(keys, keysPerTrip) {
+		sums := make([]uint64, len(some))
+		for i, key := range some {
+			sums[i] = f.cfg.Hasher.Sum64(key)
+		}
+		placed, fault := f.add(ctx, sums)
+		if fault != nil {
+			return fault
+		}
+		if !placed {
+			err = ErrNotBuilt
+		}
+	}
+	return err
+}
+
+// add writes to the generations that it knows of, and reads the layout in the
+// same round trip, until that names none that it has not written to.
+func (f *Redis) add(ctx context.Context, sums []uint64) (placed bool, err error) {
+	written := map[string]bool{} // by label; false if a part was missing
+	for l, fresh := f.layout.Load(), false; ; fresh = true {
+		var calls []rediscall.Call
+		var labels []string
+		for _, g := range l.generations() {
+			if _, done := written[g.label]; done {
+				continue
+			}
+			if err := checkHasher(f.cfg.Hasher, g.hasher); err != nil {
+				if fresh {
+					return false, err
+				}
+				continue
+			}
+			written[g.label] = true
+			for _, call := range g.setBits(sums) {
+				calls, labels = append(calls, call), append(labels, g.label)
+			}
+		}
+		if fresh && len(calls) == 0 {
+			return l.current != nil && written[l.current.label] || l.next != nil && written[l.next.label], nil
+		}
+
+		if l, err = f.write(ctx, calls, labels, written); err != nil {
+			return false, err
+		}
+	}
+}
+
+// write makes the calls, each for the generation with its label, notes those
+// that find a part missing, and returns the layout.
+func (f *Redis) write(ctx context.Context, calls []rediscall.Call, labels []string, written map[string]bool) (*layout, error) {
+	asked := time.Now()
+	replies, err := f.redis.DoAll(ctx, append(calls, f.readLayout()))
+	if err != nil {
+		return nil, err
+	}
+	for i, label := range labels {
+		if replies[i].Int() == 0 {
+			written[label] = false
+		}
+	}
+	return f.noteLayout(replies[len(calls)], asked)
+}
+
+func (g *generation) setBits(sums []uint64) (calls []rediscall.Call) {
+	offsets := map[int][]string{} // by part
+	for _, sum := range sums {
+		block, seed := g.place(sum)
+		part := block / partBlocks
+		for range g.probes {
+			var bit uint
+			bit, seed = nextBit(seed)
+			offsets[part] = append(offsets[part], rediscall.Int(block%partBlocks*blockBits+int(bit)))
+		}
+	}
+	for part, all := range offsets {
+		for some := range slices.Chunk(all, bitsPerScript) {
+			calls = append(calls, addScript.Call(g.parts[part:part+1], some...))
+		}
+	}
+	return calls
+}

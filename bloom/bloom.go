@@ -1,0 +1,86 @@
+package bloom
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/purlin/purlin"
+)
+
+const block = "bloom"
+
+var (
+	// ErrNotBuilt means that Redis holds no filter yet, or has lost the part that
+	// a key falls in. Build mends both.
+	ErrNotBuilt = errors.New("bloom: the filter is not built")
+
+	// ErrBuilding means that another Build is under way, in any process.
+	ErrBuilding = errors.New("bloom: another build is under way")
+)
+
+// Filter is a set of keys that may err towards "yes". Keys are any text, of any
+// length: only their hashes are kept or sent.
+type Filter interface {
+	// Add puts keys in the set.
+	Add(ctx context.Context, keys ...string) error
+	// MayContain is false only if the key was never added. It is true with every error.
+	MayContain(ctx context.Context, key string) (bool, error)
+}
+
+// Config describes a filter. A filter that is already stored keeps its own
+// sizes; these apply from the next Build.
+type Config struct {
+	// Capacity is the number of keys to make room for. It is required. More keys
+	// raise the rate of false positives. A filter takes at most 4 GiB.
+	Capacity int
+
+	// FalsePositiveRate is the share of absent keys that get "maybe" at Capacity,
+	// from 0.000001 to 0.5. Default: 0.01, which takes 10 bits for each key.
+	FalsePositiveRate float64
+
+	// Hasher must be the same in every process. Default: XXH3{}.
+	Hasher Hasher
+
+	// Observer gets the op "lookup" with the outcome "maybe" or "absent", and
+	// "lookup-many", "add" and "build".
+	Observer purlin.Observer
+
+	// Logger is told if a Build could not clear up. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+// Stats describes how full a filter is.
+type Stats struct {
+	Bits              int64   // its size
+	Keys              int64   // how many different keys it holds, estimated from the bits that are set
+	FalsePositiveRate float64 // with that many keys
+}
+
+// plan fills in the Config's defaults, and works out the filter's shape.
+func (cfg *Config) plan() (shape, error) {
+	cfg.FalsePositiveRate = cmp.Or(cfg.FalsePositiveRate, 0.01)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	if cfg.Hasher == nil {
+		cfg.Hasher = XXH3{}
+	}
+	if cfg.Capacity < 1 {
+		return shape{}, errors.New("bloom: Capacity is required")
+	}
+	if rate := cfg.FalsePositiveRate; !(rate >= 1e-6 && rate <= 0.5) {
+		return shape{}, fmt.Errorf("bloom: FalsePositiveRate is %v, and must be from 0.000001 to 0.5", rate)
+	}
+	if name := cfg.Hasher.Name(); name == "" || len(name) > maxHasherName {
+		return shape{}, fmt.Errorf("bloom: the Hasher's name must have 1 to %d bytes", maxHasherName)
+	}
+	return shapeFor(cfg.Capacity, cfg.FalsePositiveRate)
+}
+
+func lookupOutcome(maybe bool) string {
+	if maybe {
+		return "maybe"
+	}
+	return "absent"
+}

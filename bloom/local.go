@@ -1,0 +1,99 @@
+package bloom
+
+import (
+	"context"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/observe"
+)
+
+// Local is a [Filter] in this process's memory. It is ready at once, takes no
+// locks, and its calls never fail.
+type Local struct {
+	hasher Hasher
+	table  atomic.Pointer[table]
+	events observe.Reporter
+}
+
+type table struct {
+	shape
+	words [][blockBytes / 8]atomic.Uint64 // bit 0 of a block is the highest of its first word
+}
+
+func newTable(s shape) *table {
+	return &table{shape: s, words: make([][blockBytes / 8]atomic.Uint64, s.blocks)}
+}
+
+// NewLocal returns an empty filter.
+func NewLocal(name string, cfg Config) (*Local, error) {
+	if err := keyspace.CheckName(block, name); err != nil {
+		return nil, err
+	}
+	s, err := cfg.plan()
+	if err != nil {
+		return nil, err
+	}
+	f := &Local{hasher: cfg.Hasher, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer}}
+	f.table.Store(newTable(s))
+	return f, nil
+}
+
+// Add puts keys in the set.
+func (f *Local) Add(ctx context.Context, keys ...string) error {
+	t := f.table.Load()
+	for _, key := range keys {
+		block, seed := t.place(f.hasher.Sum64(key))
+		for range t.probes {
+			var bit uint
+			bit, seed = nextBit(seed)
+			t.words[block][bit/64].Or(1 << 63 >> (bit % 64))
+		}
+	}
+	f.events.Note(ctx, "add", "ok", nil)
+	return nil
+}
+
+// MayContain is false only if the key was never added.
+func (f *Local) MayContain(ctx context.Context, key string) (bool, error) {
+	maybe := f.table.Load().holds(f.hasher.Sum64(key))
+	if f.events.Observer != nil {
+		f.events.Note(ctx, "lookup", lookupOutcome(maybe), nil)
+	}
+	return maybe, nil
+}
+
+// MayContainMany is MayContain for each key.
+func (f *Local) MayContainMany(ctx context.Context, keys []string) ([]bool, error) {
+	t, answers := f.table.Load(), make([]bool, len(keys))
+	for i, key := range keys {
+		answers[i] = t.holds(f.hasher.Sum64(key))
+	}
+	f.events.Note(ctx, "lookup-many", "ok", nil)
+	return answers, nil
+}
+
+// Stats reads the whole filter to say how full it is.
+func (f *Local) Stats(context.Context) (Stats, error) {
+	t, set := f.table.Load(), int64(0)
+	for i := range t.words {
+		for j := range t.words[i] {
+			set += int64(bits.OnesCount64(t.words[i][j].Load()))
+		}
+	}
+	return t.stats(set), nil
+}
+
+// holds tests every bit: stopping at the first clear one would cost more in
+// mispredicted branches than it saves.
+func (t *table) holds(sum uint64) bool {
+	block, seed := t.place(sum)
+	words, all := &t.words[block], ^uint64(0)
+	for range t.probes {
+		var bit uint
+		bit, seed = nextBit(seed)
+		all &= words[bit/64].Load() << (bit % 64)
+	}
+	return all>>63 == 1
+}

@@ -1,0 +1,153 @@
+package bloom
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/observe"
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+// Redis is a [Filter] that processes share. It needs no Redis module.
+type Redis struct {
+	cfg    Config
+	shape  shape // of the next Build
+	keys   keyspace.Space
+	redis  *rediscall.Caller
+	layout atomic.Pointer[layout] // as last read
+	events observe.Reporter
+}
+
+// New returns a filter, which says "maybe" until some process has called
+// [Redis.Build]. It does no I/O.
+func New(rdb redis.UniversalClient, name string, cfg Config) (*Redis, error) {
+	s, err := cfg.plan()
+	if err != nil {
+		return nil, err
+	}
+	f := &Redis{cfg: cfg, shape: s, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer}}
+	f.layout.Store(&layout{})
+	if f.keys, err = keyspace.New(block, name, format); err != nil {
+		return nil, err
+	}
+	if f.redis, err = rediscall.New(rdb, rediscall.Config{Block: block}); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// MayContain is false only if the key was never added. It is true with every
+// error, such as [ErrNotBuilt].
+func (f *Redis) MayContain(ctx context.Context, key string) (bool, error) {
+	op := f.events.Begin("lookup")
+	maybe, sum := true, f.cfg.Hasher.Sum64(key)
+	err := f.withCurrent(ctx, func(g *generation) (bool, error) {
+		call, seed := g.readBlock(sum)
+		reply, err := f.redis.Do(ctx, call)
+		if err != nil || len(reply.Text()) != blockBytes {
+			return false, err
+		}
+		maybe = g.holds(reply.Text(), seed)
+		return true, nil
+	})
+	op.End(ctx, lookupOutcome(maybe), err)
+	return maybe, err
+}
+
+// MayContainMany is MayContain for each key, in one round trip for every few
+// hundred. With an error, every answer is true.
+func (f *Redis) MayContainMany(ctx context.Context, keys []string) ([]bool, error) {
+	op := f.events.Begin("lookup-many")
+	answers := make([]bool, len(keys))
+	err := f.withCurrent(ctx, func(g *generation) (bool, error) {
+		calls, seeds := make([]rediscall.Call, len(keys)), make([]uint64, len(keys))
+		for i, key := range keys {
+			calls[i], seeds[i] = g.readBlock(f.cfg.Hasher.Sum64(key))
+		}
+		replies, err := f.redis.DoAll(ctx, calls)
+		for i, reply := range replies {
+			if len(reply.Text()) != blockBytes {
+				return false, nil
+			}
+			answers[i] = g.holds(reply.Text(), seeds[i])
+		}
+		return true, err
+	})
+	op.End(ctx, "ok", err)
+	if err != nil {
+		return slices.Repeat([]bool{true}, len(keys)), err
+	}
+	return answers, nil
+}
+
+// Stats has Redis read the whole filter to say how full it is.
+func (f *Redis) Stats(ctx context.Context) (stats Stats, err error) {
+	err = f.withCurrent(ctx, func(g *generation) (bool, error) {
+		set := int64(0)
+		for _, part := range g.parts {
+			count, err := f.redis.Do(ctx, rediscall.Read("BITCOUNT", part))
+			if err != nil {
+				return false, err
+			}
+			// Asked second: a part that is there now was there for the count.
+			if there, err := f.redis.Do(ctx, rediscall.Read("EXISTS", part)); there.Int() == 0 {
+				return false, err
+			}
+			set += count.Int()
+		}
+		stats = g.stats(set)
+		return true, nil
+	})
+	return stats, err
+}
+
+// Close ends the filter's calls with [purlin.ErrClosed]. It leaves the client
+// open, and the filter in Redis.
+func (f *Redis) Close() error {
+	return f.redis.Close()
+}
+
+// withCurrent calls read with the current generation. If read finds a part
+// missing, that generation has been replaced, or else Redis has lost the part.
+func (f *Redis) withCurrent(ctx context.Context, read func(*generation) (found bool, err error)) error {
+	l := f.layout.Load()
+	var tried *generation
+	for stale := l.current == nil || time.Since(l.asked) > layoutLife; ; stale = true {
+		if stale {
+			var err error
+			if l, err = f.refresh(ctx); err != nil {
+				return err
+			}
+		}
+		if l.current == nil || tried != nil && l.current.label == tried.label {
+			return ErrNotBuilt
+		}
+		tried = l.current
+		if err := checkHasher(f.cfg.Hasher, tried.hasher); err != nil {
+			return err
+		}
+		if found, err := read(tried); found || err != nil {
+			return err
+		}
+	}
+}
+
+func (f *Redis) refresh(ctx context.Context) (*layout, error) {
+	asked := time.Now()
+	reply, err := f.redis.Do(ctx, f.readLayout())
+	if err != nil {
+		return nil, err
+	}
+	return f.noteLayout(reply, asked)
+}
+
+func (g *generation) readBlock(sum uint64) (call rediscall.Call, seed uint64) {
+	block, seed := g.place(sum)
+	start := block % partBlocks * blockBytes
+	return rediscall.Read("GETRANGE", g.parts[block/partBlocks], rediscall.Int(start), rediscall.Int(start+blockBytes-1)), seed
+}

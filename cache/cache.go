@@ -1,0 +1,193 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/observe"
+	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/secret"
+	"github.com/purlin/purlin/internal/subscription"
+)
+
+const block = "cache"
+
+const (
+	maxKeys  = 10_000  // in one call
+	maxValue = 8 << 20 // bytes, encoded; a larger value is returned but not stored
+
+	// patience is how long a reader waits for Redis, or for the filter.
+	patience = time.Second
+)
+
+// ErrNotFound is what a loader returns, wrapped or not, for a key that does not
+// exist. The cache remembers it, and Get returns it.
+var ErrNotFound = errors.New("cache: not found")
+
+// Store is cache-aside for values of one type. Keys are any text of up to 1,024 bytes.
+type Store[V any] interface {
+	// Get returns the cached value, or else load's.
+	Get(ctx context.Context, key string, load func(context.Context) (V, error)) (V, error)
+	// Invalidate forgets keys whose source has changed.
+	Invalidate(ctx context.Context, keys ...string) error
+	// Update runs a write to the source, and leaves nothing stale whatever happens.
+	Update(ctx context.Context, keys []string, write func(context.Context) error) error
+}
+
+// Cache is a [Store] on Redis.
+type Cache[V any] struct {
+	cfg  Config
+	id   string // of this instance, as the holder of leases
+	keys *keyNames
+
+	// Readers have the source to fall back on, so they give up early. Writers
+	// have nothing, so they keep trying.
+	reads, writes *rediscall.Caller
+
+	notices *subscription.Subscription
+	local   *localLevel[V] // nil if there is none
+	flights *flights
+	places  chan struct{} // one for each running loader
+	events  observe.Reporter
+
+	filterFailed atomic.Pointer[time.Time] // when it last gave no answer
+}
+
+// answer is what the cache says of a key.
+type answer[V any] struct {
+	value V
+	found bool
+}
+
+// New returns a cache. It does no I/O.
+func New[V any](rdb redis.UniversalClient, name string, cfg Config) (*Cache[V], error) {
+	cfg, err := cfg.checked()
+	if err != nil {
+		return nil, err
+	}
+	c := &Cache[V]{
+		cfg: cfg, id: secret.New(), flights: newFlights(), places: make(chan struct{}, cfg.MaxLoads),
+		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
+	}
+	if c.keys, err = newKeyNames(name); err != nil {
+		return nil, err
+	}
+	if c.writes, err = rediscall.New(rdb, rediscall.Config{Block: block}); err != nil {
+		return nil, err
+	}
+	c.reads, err = rediscall.New(rdb, rediscall.Config{Block: block, Patience: patience, OnOutage: func(cause error) {
+		cfg.Logger.Warn("cache: Redis is unavailable, so reads go to the source", "name", name, "error", cause)
+	}})
+	if err != nil {
+		return nil, err
+	}
+	var listener subscription.Listener
+	if cfg.LocalSize > 0 {
+		if c.local, err = newLocalLevel[V](cfg.LocalSize); err != nil {
+			return nil, err
+		}
+		listener = subscription.Listener{Notice: c.local.hear, Doubt: c.local.clear}
+	}
+	c.notices = subscription.New(rdb, c.keys.channel, listener)
+	return c, nil
+}
+
+// Get returns the key's value, from the cache or else from load, or [ErrNotFound].
+//
+// Of the callers that miss a key together, one's load runs for all. Its context
+// has that caller's values but not its cancellation. Its error or panic reaches
+// those in the same process as an error, and is not cached. A miss returns what
+// a hit would: a copy that has been through the Codec.
+func (c *Cache[V]) Get(ctx context.Context, key string, load func(context.Context) (V, error)) (V, error) {
+	op := c.events.Begin("get")
+	a, outcome, err := c.get(ctx, key, load)
+	op.End(ctx, outcome, err)
+	if err == nil && !a.found {
+		err = ErrNotFound
+	}
+	return a.value, err
+}
+
+func (c *Cache[V]) get(ctx context.Context, key string, load func(context.Context) (V, error)) (a answer[V], outcome string, err error) {
+	if a, ok := c.fromLocal(key); ok {
+		return a, "local", nil
+	}
+	if err := checkKeys(key); err != nil {
+		return a, "", err
+	}
+	a, m, err := c.read(ctx, key)
+	if err != nil || m == nil {
+		return a, "hit", err
+	}
+	if !c.mayExist(ctx, key) {
+		return a, "filtered", nil
+	}
+	err = c.fill(ctx, []*miss{m}, func(_ string, filled answer[V]) { a = filled },
+		func(ctx context.Context, _ []string) (map[string]V, error) {
+			value, err := load(ctx)
+			return map[string]V{key: value}, err
+		})
+	return a, "miss", err
+}
+
+// GetMany is Get for up to 10,000 keys: one round trip for every few hundred,
+// and one load for those that miss. Keys that do not exist are left out of
+// load's result, and of GetMany's. load is called again only for keys that
+// another caller was loading and failed to.
+func (c *Cache[V]) GetMany(ctx context.Context, keys []string, load func(ctx context.Context, missing []string) (map[string]V, error)) (values map[string]V, err error) {
+	op := c.events.Begin("get-many")
+	defer func() { op.End(ctx, "ok", err) }()
+	if err := checkKeys(keys...); err != nil {
+		return nil, err
+	}
+	values = make(map[string]V, len(keys))
+	keep := func(key string, a answer[V]) {
+		if a.found {
+			values[key] = a.value
+		}
+	}
+	misses, err := c.readMany(ctx, keys, keep)
+	if err == nil {
+		err = c.fill(ctx, c.filter(ctx, misses), keep, load)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+// Close ends the cache's calls with [purlin.ErrClosed], and the contexts of its
+// loaders, and waits for them. It leaves the client open.
+func (c *Cache[V]) Close() error {
+	c.notices.Close()
+	return errors.Join(c.reads.Close(), c.writes.Close())
+}
+
+func (c *Cache[V]) decode(r record) (a answer[V], err error) {
+	if !r.found {
+		return a, nil
+	}
+	if err := c.cfg.Codec.Unmarshal([]byte(r.data), &a.value); err != nil {
+		return answer[V]{}, fmt.Errorf("cache: decoding the value: %w", err)
+	}
+	a.found = true
+	return a, nil
+}
+
+func checkKeys(keys ...string) error {
+	if len(keys) > maxKeys {
+		return fmt.Errorf("cache: there are %d keys, and the limit is %d", len(keys), maxKeys)
+	}
+	for _, key := range keys {
+		if err := keyspace.CheckID(block, "key", key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

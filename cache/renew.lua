@@ -1,0 +1,13 @@
+-- Extends a lease.
+--
+-- KEYS   the entry, the epoch, the guard (see keys.go)
+-- ARGV   the lease, its life in ms
+-- Reply  1, or 0 if the lease is gone
+if redis.call('HGET', KEYS[3], 'lease') ~= ARGV[1] then
+  return 0
+end
+local life = tonumber(ARGV[2])
+redis.call('HSET', KEYS[3], 'ends', int(now_ms() + life))
+keep(KEYS[3], life)
+keep(KEYS[2], life)
+return 1
