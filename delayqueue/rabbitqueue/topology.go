@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -44,6 +45,10 @@ const (
 // A routing key is the delay's digits, highest first, and then the address.
 // Each level's exchange looks at its own digit: 0 passes the message to the
 // level below, and any other puts it in a queue that dead-letters it there.
+//
+// A sender knows the first of those queues, and spares the broker the topic
+// match by publishing to a fanout exchange of the same name. The default
+// exchange would not do, since it needs the routing key for itself.
 type topology struct {
 	radix, digitBits int
 	levels           []string // exchanges, from the lowest digit up
@@ -94,7 +99,12 @@ func (t *topology) route(d time.Duration) (exchange, key string) {
 		words = append(words, digits[int(ticks>>(level*t.digitBits))%t.radix], '.')
 	}
 	highest := (bits.Len(uint(ticks)) - 1) / t.digitBits
-	return t.levels[highest], string(words) + t.address
+	return t.queue(highest, int(ticks>>(highest*t.digitBits))), string(words) + t.address
+}
+
+// queue names the queue for a digit at a level.
+func (t *topology) queue(level, digit int) string {
+	return t.levels[level] + "." + strconv.Itoa(digit)
 }
 
 // pattern matches the routing keys that have the given digit at a level.
@@ -123,10 +133,12 @@ func (t *topology) declare(ch *amqp.Channel) error {
 		d.exchange(exchange, amqp.ExchangeTopic, nil)
 		d.note(ch.ExchangeBind(below, t.pattern(level, 0), exchange, true, nil))
 		for digit := 1; digit < t.radix; digit++ {
-			queue, args := fmt.Sprintf("%s.%d", exchange, digit), forwarding(below)
+			queue, args := t.queue(level, digit), forwarding(below)
 			args["x-message-ttl"] = t.wait(level, digit).Milliseconds()
 			d.queue(queue, args)
 			d.bind(queue, t.pattern(level, digit), exchange)
+			d.exchange(queue, amqp.ExchangeFanout, nil)
+			d.bind(queue, "", queue)
 		}
 		below = exchange
 	}
@@ -157,7 +169,7 @@ func keeping() amqp.Table {
 	return amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": int32(math.MaxInt32)}
 }
 
-// declarer sends declarations without waiting, so that 200 take one round trip.
+// declarer sends declarations without waiting, so that hundreds take one round trip.
 type declarer struct {
 	ch  *amqp.Channel
 	err error

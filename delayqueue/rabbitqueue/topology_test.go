@@ -18,7 +18,15 @@ func matches(pattern, key string) bool {
 // travel follows a message down the cascade, and adds up its waits.
 func travel(t *testing.T, top *topology, exchange, key string) (waited time.Duration) {
 	t.Helper()
-	for level := slices.Index(top.levels, exchange); level >= 0; level-- {
+	first := -1
+	for level := range top.levels {
+		for digit := 1; digit < top.radix; digit++ {
+			if top.queue(level, digit) == exchange {
+				first, waited = level, top.wait(level, digit)
+			}
+		}
+	}
+	for level := first - 1; level >= 0; level-- {
 		routes := 0
 		for digit := range top.radix {
 			if matches(top.pattern(level, digit), key) {

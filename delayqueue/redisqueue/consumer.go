@@ -122,7 +122,7 @@ func (c *consumer) Exchange(ctx context.Context, done []*claim, free int) ([]*cl
 		claimed[i] = &claim{lease: reply.At(2*i + 1).Text(), stored: reply.At(2*i + 2).Text()}
 		c.held[claimed[i]] = timeout
 	}
-	idle := min(slowPoll, c.q.lease/4)
+	idle := min(c.q.poll, c.q.lease/4)
 	if len(claimed) == want && want < free {
 		idle = 0
 	} else if next := reply.At(0).Int(); next >= 0 {

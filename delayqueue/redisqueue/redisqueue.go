@@ -26,7 +26,8 @@ type Queue struct {
 	channel  string
 	notices  *subscription.Subscription
 	runs     *worker.Group
-	lease    time.Duration
+
+	lease, poll time.Duration // tests change them
 }
 
 var _ interface {
@@ -50,7 +51,7 @@ func New(rdb redis.UniversalClient, name string, cfg delayqueue.Config) (*Queue,
 	}
 	q := &Queue{
 		settings: settings, caller: caller, space: space,
-		channel: space.Shared("wake"), runs: worker.NewGroup(core.Block), lease: defaultLease,
+		channel: space.Shared("wake"), runs: worker.NewGroup(core.Block), lease: defaultLease, poll: slowPoll,
 	}
 	for _, part := range []string{"receipts", "due", "leases", "messages", "ids", "dead", "letters"} {
 		q.keys = append(q.keys, space.Shared(part))

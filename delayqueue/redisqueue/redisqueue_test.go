@@ -119,17 +119,16 @@ func TestOnlyANewFirstMessageWakesConsumers(t *testing.T) {
 	})
 }
 
-func TestConsumerSleepsUntilTheNextMessageIsDue(t *testing.T) {
+func TestConsumerNeedsNoPollToFindAMessage(t *testing.T) {
 	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
 		q := open(t, r.Client(), delayqueue.Config{})
-		c := newConsumer(q, nil)
-		_, idle, err := c.Exchange(t.Context(), nil, 1)
-		require.NoError(t, err)
-		assert.Equal(t, slowPoll, idle)
-		queuetest.Schedule(t, q, queuetest.Text("", "", slowPoll*9/10))
-		claimed, idle, err := c.Exchange(t.Context(), nil, 2)
-		require.NoError(t, err)
-		assert.True(t, len(claimed) == 1 || 0 < idle && idle <= slowPoll*9/10, "idle for %v", idle)
+		q.lease, q.poll = 4*time.Hour, time.Hour
+		in := queuetest.Consume(t, q, nil)
+		require.Eventually(t, q.notices.Sure, queuetest.Patience, time.Millisecond)
+		for range 2 {
+			queuetest.Schedule(t, q, queuetest.Text("", "", 50*time.Millisecond))
+			in.Next()
+		}
 	})
 }
 
