@@ -84,7 +84,7 @@ func (f *Redis) Build(ctx context.Context, keys iter.Seq2[string, error]) (err e
 
 func (f *Redis) claim(ctx context.Context, g *generation) error {
 	keys := []string{f.keys.Shared("receipts"), f.keys.Shared("layout")}
-	reply, err := f.redis.Do(ctx, claimScript.Call(keys, g.label, rediscall.Int(claimLife.Milliseconds())))
+	reply, err := f.redis.Do(ctx, claimScript.Call(keys, g.label, rediscall.Millis(claimLife)))
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (f *Redis) claim(ctx context.Context, g *generation) error {
 }
 
 func (f *Redis) renew(ctx context.Context, g *generation) (bool, error) {
-	calls := append([]rediscall.Call{f.onLayout(renewScript, g, rediscall.Int(claimLife.Milliseconds()))}, g.extend(partLife)...)
+	calls := append([]rediscall.Call{f.onLayout(renewScript, g, rediscall.Millis(claimLife))}, g.extend(partLife)...)
 	replies, err := f.redis.DoAll(ctx, calls)
 	return err == nil && replies[0].Int() == 1, err
 }
@@ -112,7 +112,7 @@ func (f *Redis) build(ctx context.Context, g *generation, keys iter.Seq2[string,
 	}
 	claimed := time.Now()
 	err = f.require(ctx, g.each(func(part int, key []string) rediscall.Call {
-		return createScript.Call([]string{key[0] + ":receipts", key[0]}, rediscall.Int(g.partBytes(part)*8-1), rediscall.Int(partLife.Milliseconds()))
+		return createScript.Call([]string{key[0] + ":receipts", key[0]}, rediscall.Int(g.partBytes(part)*8-1), rediscall.Millis(partLife))
 	})...)
 	if err != nil {
 		return err
@@ -207,6 +207,6 @@ func (f *Redis) onLayout(script *rediscall.Script, g *generation, args ...string
 
 func (g *generation) extend(life time.Duration) []rediscall.Call {
 	return g.each(func(_ int, key []string) rediscall.Call {
-		return extendScript.Call(key, rediscall.Int(life.Milliseconds()))
+		return extendScript.Call(key, rediscall.Millis(life))
 	})
 }

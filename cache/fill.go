@@ -66,7 +66,7 @@ func (f *filling[V]) ask(ctx context.Context, misses []*miss) (wanted []claim, e
 			continue
 		}
 		online = append(online, m)
-		calls = append(calls, leaseScript.Call(f.keys.guarded(m.key), f.id, rediscall.Int(leaseLife.Milliseconds()), m.spoiled).Merge())
+		calls = append(calls, leaseScript.Call(f.keys.guarded(m.key), f.id, rediscall.Millis(leaseLife), m.spoiled).Merge())
 	}
 	for i, result := range f.reads.DoEach(ctx, calls) {
 		if ended(ctx, result.Err) {

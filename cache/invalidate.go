@@ -95,7 +95,7 @@ func (c *Cache[V]) Clear(ctx context.Context) (err error) {
 	defer func() { op.End(ctx, "ok", err) }()
 	calls := make([]rediscall.Call, shards)
 	for i := range calls {
-		calls[i] = clearScript.Call(c.keys.epochs[i:i+1], rediscall.Int(c.cfg.ReplicaLag.Milliseconds()))
+		calls[i] = clearScript.Call(c.keys.epochs[i:i+1], rediscall.Millis(c.cfg.ReplicaLag))
 	}
 	err = c.writeAll(ctx, calls)
 	if c.local != nil {
@@ -108,7 +108,7 @@ func (c *Cache[V]) invalidate(ctx context.Context, keys []string, mark string, m
 	calls := make([]rediscall.Call, len(keys))
 	for i, key := range keys {
 		calls[i] = invalidateScript.Call(c.keys.guarded(key), c.keys.channel, noticeKey+key,
-			rediscall.Int(c.cfg.ReplicaLag.Milliseconds()), mark, rediscall.Int(markLife.Milliseconds()))
+			rediscall.Millis(c.cfg.ReplicaLag), mark, rediscall.Millis(markLife))
 	}
 	err := c.writeAll(ctx, calls)
 	if c.local != nil {

@@ -125,7 +125,7 @@ func (c *Cache[V]) renew(ctx context.Context, flights []*flight) (rest, gone []*
 	leased := withLease(flights)
 	calls := make([]rediscall.Call, len(leased))
 	for i, fl := range leased {
-		calls[i] = renewScript.Call(c.keys.guarded(fl.key), fl.lease, rediscall.Int(leaseLife.Milliseconds()))
+		calls[i] = renewScript.Call(c.keys.guarded(fl.key), fl.lease, rediscall.Millis(leaseLife))
 	}
 	for i, result := range c.reads.DoEach(ctx, calls) {
 		if result.Err == nil && result.Reply.Int() == 0 {

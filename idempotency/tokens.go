@@ -94,7 +94,7 @@ func (t *Tokens) Issue(ctx context.Context, scope string) (string, error) {
 	}
 	op := t.events.Begin("issue")
 	token := secret.New()
-	_, err := t.redis.Do(ctx, issueScript.Call(t.key(scope, token), rediscall.Int(t.ttl.Milliseconds())))
+	_, err := t.redis.Do(ctx, issueScript.Call(t.key(scope, token), rediscall.Millis(t.ttl)))
 	op.End(ctx, "ok", err)
 	if err != nil {
 		return "", err

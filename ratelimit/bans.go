@@ -105,7 +105,7 @@ func (l *Redis) change(ctx context.Context, name string, script *rediscall.Scrip
 }
 
 func (l *Redis) noteBan(ctx context.Context, key string, d time.Duration) error {
-	_, err := l.redis.Do(ctx, noteBanScript.Call(l.banIndex(), key, rediscall.Int(d.Milliseconds()), rediscall.Int(maxListed)))
+	_, err := l.redis.Do(ctx, noteBanScript.Call(l.banIndex(), key, rediscall.Millis(d), rediscall.Int(maxListed)))
 	return err
 }
 

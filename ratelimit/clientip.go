@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/purlin/purlin/internal/clientaddr"
 )
 
 // ClientIP returns the address that a request came from, with an IPv4-mapped
@@ -14,7 +16,7 @@ import (
 // from the right, up to the first address that is not trusted: what stands to
 // the left of that is the client's own invention.
 func ClientIP(r *http.Request, trustedProxies []netip.Prefix) netip.Addr {
-	client := parseAddress(r.RemoteAddr)
+	client := clientaddr.Parse(r.RemoteAddr)
 	for _, line := range slices.Backward(r.Header.Values("X-Forwarded-For")) {
 		for line != "" {
 			if !isTrusted(client, trustedProxies) {
@@ -26,7 +28,7 @@ func ClientIP(r *http.Request, trustedProxies []netip.Prefix) netip.Addr {
 			if hop == "" {
 				continue
 			}
-			from := parseAddress(hop)
+			from := clientaddr.Parse(hop)
 			if !from.IsValid() {
 				return client
 			}
@@ -40,20 +42,7 @@ func ClientIP(r *http.Request, trustedProxies []netip.Prefix) netip.Addr {
 // address itself for IPv4, and its /64 for IPv6, since one subscriber can use
 // all of that. Invalid addresses share one key.
 func AddressKey(addr netip.Addr) string {
-	if addr = addr.Unmap(); addr.Is6() {
-		return netip.PrefixFrom(addr, 64).Masked().String()
-	}
-	return addr.String()
-}
-
-// parseAddress reads an address with or without a port.
-func parseAddress(text string) netip.Addr {
-	withPort, err := netip.ParseAddrPort(text)
-	addr := withPort.Addr()
-	if err != nil {
-		addr, _ = netip.ParseAddr(strings.Trim(text, "[]"))
-	}
-	return addr.Unmap().WithZone("")
+	return clientaddr.Key(addr)
 }
 
 func isTrusted(addr netip.Addr, proxies []netip.Prefix) bool {

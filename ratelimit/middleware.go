@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/purlin/purlin/internal/clientaddr"
 	"github.com/purlin/purlin/internal/problem"
 )
 
@@ -99,7 +100,7 @@ func (m *middleware) admit(header http.Header, r *http.Request) error {
 
 func (m *middleware) addressKey(r *http.Request) string {
 	if r.Header.Get("X-Forwarded-For") != "" {
-		peer := parseAddress(r.RemoteAddr)
+		peer := clientaddr.Parse(r.RemoteAddr)
 		if (peer.IsPrivate() || peer.IsLoopback() || !peer.IsValid()) && !isTrusted(peer, m.cfg.TrustedProxies) {
 			m.warned.Do(func() {
 				m.cfg.Logger.Warn("ratelimit: a proxy that is not in TrustedProxies forwards requests, "+

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 var (
@@ -92,6 +93,11 @@ func MGet(keys ...string) Call {
 // Int writes a number as an argument.
 func Int[N ~int | ~int64](n N) string {
 	return strconv.FormatInt(int64(n), 10)
+}
+
+// Millis writes a duration as an argument, in whole milliseconds.
+func Millis(d time.Duration) string {
+	return Int(d.Milliseconds())
 }
 
 func (c *Call) mergesWith(other *Call) bool {

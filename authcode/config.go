@@ -1,0 +1,91 @@
+package authcode
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nyaruka/phonenumbers"
+
+	"github.com/purlin/purlin"
+)
+
+// Config describes how codes are sent.
+type Config struct {
+	// Secret keys the HMACs that stand for codes, recipients and clients in Redis.
+	// It is required: 32 random bytes or more, the same in every process.
+	Secret []byte
+
+	// Sender delivers the codes. It is required.
+	Sender Sender
+
+	// Regions are where SMS may go, such as "CN", or "*" for anywhere. The first
+	// reads numbers without a country code. Default: none, so e-mail only, since
+	// messages to far-off numbers are how a sign-in form is milked for fees.
+	Regions []string
+
+	Digits int           // of a code, from 4 to 10. Default: 6.
+	TTL    time.Duration // of a code. Default: 5 minutes.
+	Tries  int           // at a code. Default: 5.
+
+	// A recipient's limits, over all purposes.
+	Interval time.Duration // between two codes. Default: a minute.
+	PerHour  int           // Default: 5.
+	PerDay   int           // Default: 10.
+
+	// ClientPerHour is how many codes one Request.Client may ask for. Default: 100,
+	// since mobile carriers put many people behind one address.
+	ClientPerHour int
+
+	// BudgetPerDay, if set, is how many codes go out in any 24 hours in all.
+	BudgetPerDay int
+
+	// Wrong guesses are counted across resends, until a right one or a day without
+	// any. Every LockAfter of them lock the recipient for LockFor.
+	LockAfter int           // Default: 10.
+	LockFor   time.Duration // Default: 15 minutes.
+
+	// Observer gets the op "send" with the outcome "ok", "limited" or
+	// "bad-recipient", and "verify" with those, "mismatch" or "no-code".
+	Observer purlin.Observer
+}
+
+const maxCount = 1_000_000 // a limit remembers each send in its window
+
+// checked returns the Config with its defaults filled in.
+func (cfg Config) checked() (Config, error) {
+	cfg.Secret, cfg.Regions = slices.Clone(cfg.Secret), slices.Clone(cfg.Regions)
+	cfg.Digits = cmp.Or(cfg.Digits, 6)
+	cfg.TTL = cmp.Or(cfg.TTL, 5*time.Minute)
+	cfg.Tries = cmp.Or(cfg.Tries, 5)
+	cfg.Interval = cmp.Or(cfg.Interval, time.Minute)
+	cfg.PerHour = cmp.Or(cfg.PerHour, 5)
+	cfg.PerDay = cmp.Or(cfg.PerDay, 10)
+	cfg.ClientPerHour = cmp.Or(cfg.ClientPerHour, 100)
+	cfg.LockAfter = cmp.Or(cfg.LockAfter, 10)
+	cfg.LockFor = cmp.Or(cfg.LockFor, 15*time.Minute)
+
+	counts := []int{cfg.Tries, cfg.PerHour, cfg.PerDay, cfg.ClientPerHour, cfg.BudgetPerDay, cfg.LockAfter}
+	switch {
+	case len(cfg.Secret) < 32:
+		return cfg, fmt.Errorf("authcode: Secret has %d bytes, and needs 32 or more", len(cfg.Secret))
+	case cfg.Sender == nil:
+		return cfg, errors.New("authcode: Sender is required")
+	case cfg.Digits < 4 || cfg.Digits > 10:
+		return cfg, fmt.Errorf("authcode: Digits is %d, and must be from 4 to 10", cfg.Digits)
+	case min(cfg.TTL, cfg.Interval, cfg.LockFor) < time.Millisecond || max(cfg.TTL, cfg.Interval, cfg.LockFor) > day:
+		return cfg, errors.New("authcode: TTL, Interval and LockFor must be from a millisecond to a day")
+	case slices.Min(counts) < 0 || slices.Max(counts) > maxCount:
+		return cfg, errors.New("authcode: tries and limits must be from 1 to a million")
+	}
+	for i, region := range cfg.Regions {
+		cfg.Regions[i] = strings.ToUpper(region)
+		if region != "*" && !phonenumbers.GetSupportedRegions()[cfg.Regions[i]] {
+			return cfg, fmt.Errorf(`authcode: the region %q is unknown: use a two-letter code such as "CN"`, region)
+		}
+	}
+	return cfg, nil
+}

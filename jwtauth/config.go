@@ -1,0 +1,77 @@
+package jwtauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/purlin/purlin"
+)
+
+// Config describes a service's sessions.
+type Config struct {
+	// Issuer and Audience name who makes the tokens and whom they are for. Both
+	// are required, so that a token for one service is worth nothing at another.
+	Issuer, Audience string
+
+	// Keys are required. The first signs, and all verify.
+	Keys []Key
+
+	// AccessTTL is an access token's life, in whole seconds. Default: 15 minutes.
+	AccessTTL time.Duration
+
+	// RefreshGrace is how long a refresh token still gives its successor, for other
+	// tabs and for retries. Default: a minute, which is longer than a failover.
+	RefreshGrace time.Duration
+
+	// A session ends after MaxIdle without a refresh, or MaxAge after its login.
+	MaxIdle time.Duration // Default: 14 days.
+	MaxAge  time.Duration // Default: 30 days.
+
+	// MaxSessions is how many a subject can have, up to 1,000. A login beyond it
+	// replaces the oldest. Default: 10.
+	MaxSessions int
+
+	// OnRefresh, if set, can renew a session's Roles and Extra, which it gets as a
+	// json.RawMessage. Its error refuses the refresh, and is Refresh's. With
+	// [ErrRevoked], the session ends too.
+	OnRefresh func(context.Context, Identity) (Identity, error)
+
+	// TrustSignatures has Verify accept any well-signed, unexpired token while
+	// Redis does not answer, also one whose session has ended. Default: false.
+	TrustSignatures bool
+
+	// Observer gets the ops "login", "verify", "refresh", "logout" and "logout-all",
+	// with the outcome "ok", "invalid", "expired", "revoked" or "replaced"; "reuse"
+	// when an old refresh token ends a session; and "outage" if signatures are
+	// being trusted.
+	Observer purlin.Observer
+}
+
+// checked returns the Config with its defaults filled in.
+func (cfg Config) checked() (Config, error) {
+	const day = 24 * time.Hour
+	cfg.Keys = slices.Clone(cfg.Keys)
+	cfg.AccessTTL = cmp.Or(cfg.AccessTTL, 15*time.Minute)
+	cfg.RefreshGrace = cmp.Or(cfg.RefreshGrace, time.Minute)
+	cfg.MaxIdle = cmp.Or(cfg.MaxIdle, 14*day)
+	cfg.MaxAge = cmp.Or(cfg.MaxAge, 30*day)
+	cfg.MaxSessions = cmp.Or(cfg.MaxSessions, 10)
+	switch {
+	case cfg.Issuer == "" || cfg.Audience == "" || !utf8.ValidString(cfg.Issuer) || !utf8.ValidString(cfg.Audience):
+		return cfg, errors.New("jwtauth: Issuer and Audience are required, in UTF-8")
+	case len(cfg.Keys) == 0 || slices.Contains(cfg.Keys, Key{}):
+		return cfg, errors.New("jwtauth: Keys are required, from GenerateKey, ParseKeyPEM or SecretKey")
+	case min(cfg.AccessTTL, cfg.MaxIdle, cfg.MaxAge) < time.Second:
+		return cfg, errors.New("jwtauth: AccessTTL, MaxIdle and MaxAge must be a second or more")
+	case cfg.RefreshGrace < 0:
+		return cfg, errors.New("jwtauth: RefreshGrace must not be negative")
+	case cfg.MaxSessions < 1 || cfg.MaxSessions > 1000:
+		return cfg, fmt.Errorf("jwtauth: MaxSessions is %d, and must be from 1 to 1,000", cfg.MaxSessions)
+	}
+	return cfg, nil
+}

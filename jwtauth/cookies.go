@@ -1,0 +1,92 @@
+package jwtauth
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// maxCookie is the size of name and value beyond which browsers drop a cookie.
+const maxCookie = 4096
+
+// Cookies keeps a [Pair] in a browser, in two cookies that are HttpOnly, Secure
+// and SameSite=Lax. The zero value is ready to use.
+type Cookies struct {
+	// Name starts the cookies' names. Default: "session".
+	Name string
+
+	// Domain, if set, is a parent domain whose sub-domains all share the session.
+	// Default: this host alone, which the browser is told to enforce.
+	Domain string
+
+	// Insecure lets the cookies travel over plain HTTP, for development.
+	Insecure bool
+}
+
+// Set sends the pair. It fails if the access token is too large for a browser.
+func (c Cookies) Set(w http.ResponseWriter, pair Pair) error {
+	// Both last as long as the session, so that an old access token reads as
+	// ErrExpired and not as a stranger.
+	life := max(int(time.Until(pair.RefreshExpires)/time.Second), 1)
+	access := c.cookie("", pair.Access, life)
+	if err := c.check(); err != nil {
+		return err
+	}
+	if size := len(access.Name) + len(access.Value); size > maxCookie {
+		return fmt.Errorf("jwtauth: the cookie would have %d bytes, and browsers keep %d", size, maxCookie)
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	http.SetCookie(w, access)
+	http.SetCookie(w, c.cookie(refreshSuffix, pair.Refresh, life))
+	return nil
+}
+
+// Clear has the browser forget the pair. It does not end the session.
+func (c Cookies) Clear(w http.ResponseWriter) {
+	http.SetCookie(w, c.cookie("", "", -1))
+	http.SetCookie(w, c.cookie(refreshSuffix, "", -1))
+}
+
+// RefreshToken returns the refresh token that the browser sent, or "".
+func (c Cookies) RefreshToken(r *http.Request) string {
+	return c.read(r, refreshSuffix)
+}
+
+const refreshSuffix = "-refresh"
+
+func (c Cookies) read(r *http.Request, suffix string) string {
+	cookie, err := r.Cookie(c.name(suffix))
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+func (c Cookies) check() error {
+	if err := c.cookie("", "", 0).Valid(); err != nil {
+		return fmt.Errorf("jwtauth: the cookies' Name or Domain: %w", err)
+	}
+	return nil
+}
+
+// name has the prefix that keeps a sibling host, or plain HTTP, from planting a
+// cookie of its own.
+func (c Cookies) name(suffix string) string {
+	name := cmp.Or(c.Name, "session") + suffix
+	switch {
+	case c.Insecure:
+		return name
+	case c.Domain != "":
+		return "__Secure-" + name
+	default:
+		return "__Host-" + name
+	}
+}
+
+func (c Cookies) cookie(suffix, value string, maxAge int) *http.Cookie {
+	return &http.Cookie{
+		Name: c.name(suffix), Value: value, Path: "/", Domain: c.Domain, MaxAge: maxAge,
+		HttpOnly: true, Secure: !c.Insecure, SameSite: http.SameSiteLaxMode,
+	}
+}

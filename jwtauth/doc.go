@@ -1,0 +1,14 @@
+// Package jwtauth keeps sign-in sessions as JWTs that other languages can
+// verify, and that can really be ended.
+//
+// [Auth.Verify] checks on every call that the session still exists, so a logout
+// takes effect at once on every instance. Access tokens follow RFC 8725 and are
+// short-lived. Refresh tokens are opaque and rotate: several tabs may refresh at
+// once, but one that is used again later ends its session.
+//
+// While Redis does not answer, calls give [purlin.ErrUnavailable], and nobody is
+// signed out. If Redis loses its data, everybody is.
+//
+// A failover can undo the last logouts. Anyone who holds a token can read its
+// claims, so put no secret in them.
+package jwtauth

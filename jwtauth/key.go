@@ -1,0 +1,139 @@
+package jwtauth
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/purlin/purlin/internal/secret"
+)
+
+// Key signs and verifies tokens, with one algorithm. Printing it shows no secret.
+type Key struct {
+	k *key
+}
+
+type key struct {
+	id      string
+	method  jwt.SigningMethod
+	private crypto.PrivateKey // for HS256, both are the secret
+	public  crypto.PublicKey
+}
+
+// GenerateKey makes an ES256 key. Save it with [Key.MarshalPEM]: every instance
+// needs the same one.
+func GenerateKey() (Key, error) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Key{}, fmt.Errorf("jwtauth: %w", err)
+	}
+	return newKey(private)
+}
+
+// SecretKey makes an HS256 key from 32 random bytes or more. Whoever can verify
+// with it can also sign.
+func SecretKey(shared []byte) (Key, error) {
+	if len(shared) < 32 {
+		return Key{}, fmt.Errorf("jwtauth: the secret has %d bytes, and needs 32 or more", len(shared))
+	}
+	shared = slices.Clone(shared)
+	return Key{&key{id: secret.MAC(shared, "kid"), method: jwt.SigningMethodHS256, private: shared, public: shared}}, nil
+}
+
+// ParseKeyPEM reads a private key as OpenSSL writes it: P-256 for ES256, Ed25519
+// for EdDSA, or RSA of 2,048 bits or more for RS256.
+func ParseKeyPEM(data []byte) (Key, error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		var private crypto.PrivateKey
+		var err error
+		switch {
+		case block.Type == "ENCRYPTED PRIVATE KEY" || block.Headers["DEK-Info"] != "":
+			return Key{}, errors.New("jwtauth: the key has a password: remove it with openssl pkey")
+		case block.Type == "PRIVATE KEY":
+			private, err = x509.ParsePKCS8PrivateKey(block.Bytes)
+		case block.Type == "EC PRIVATE KEY":
+			private, err = x509.ParseECPrivateKey(block.Bytes)
+		case block.Type == "RSA PRIVATE KEY":
+			private, err = x509.ParsePKCS1PrivateKey(block.Bytes)
+		default:
+			continue // such as the EC PARAMETERS that OpenSSL puts first
+		}
+		if err != nil {
+			return Key{}, fmt.Errorf("jwtauth: reading the key: %w", err)
+		}
+		return newKey(private)
+	}
+	return Key{}, errors.New(`jwtauth: there is no private key in PEM form, between "-----BEGIN PRIVATE KEY-----" and its END line`)
+}
+
+func newKey(private crypto.PrivateKey) (Key, error) {
+	k := &key{private: private}
+	if signer, ok := private.(crypto.Signer); ok {
+		k.public = signer.Public()
+	}
+	if k.method = methodFor(k.public); k.method == nil {
+		return Key{}, errors.New("jwtauth: the key must be P-256, Ed25519, or RSA of 2,048 bits or more")
+	}
+	thumbprint, err := (&jose.JSONWebKey{Key: k.public}).Thumbprint(crypto.SHA256)
+	if err != nil {
+		return Key{}, fmt.Errorf("jwtauth: %w", err)
+	}
+	k.id = base64.RawURLEncoding.EncodeToString(thumbprint)
+	return Key{k}, nil
+}
+
+func methodFor(public crypto.PublicKey) jwt.SigningMethod {
+	switch public := public.(type) {
+	case *ecdsa.PublicKey:
+		if public.Curve == elliptic.P256() {
+			return jwt.SigningMethodES256
+		}
+	case ed25519.PublicKey:
+		return jwt.SigningMethodEdDSA
+	case *rsa.PublicKey:
+		if public.N.BitLen() >= 2048 {
+			return jwt.SigningMethodRS256
+		}
+	}
+	return nil
+}
+
+// MarshalPEM writes the private key, in PKCS #8. An HS256 key has no such form.
+func (k Key) MarshalPEM() ([]byte, error) {
+	if k.k == nil || k.k.method == jwt.SigningMethodHS256 {
+		return nil, errors.New("jwtauth: this key has no PEM form")
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(k.k.private)
+	if err != nil {
+		return nil, fmt.Errorf("jwtauth: %w", err)
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
+}
+
+// ID returns the "kid" of the key's tokens: its RFC 7638 thumbprint, if it has a
+// public half.
+func (k Key) ID() string {
+	if k.k == nil {
+		return ""
+	}
+	return k.k.id
+}
+
+// String returns the key's id.
+func (k Key) String() string {
+	return k.ID()
+}

@@ -1,0 +1,7 @@
+-- Ends a session. Its id is never used again, so a late copy does nothing.
+--
+-- KEYS   the subject's hash (see session.lua)
+-- ARGV   id
+-- Reply  1
+remove(ARGV[1])
+return 1

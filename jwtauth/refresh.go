@@ -1,0 +1,145 @@
+package jwtauth
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+var (
+	//go:embed rotate.lua
+	rotateSource string
+	rotateScript = rediscall.NewScript(rediscall.Repeatable, sessionSource, rotateSource)
+)
+
+// errChanged means that another caller got to the session first.
+var errChanged = errors.New("jwtauth: the session has changed")
+
+// storedSession is a live session, as it stood in Redis at now.
+type storedSession struct {
+	now, ends time.Time
+	state     refreshState
+	who       identity
+}
+
+// Refresh trades a refresh token for a new pair, and keeps its session alive.
+//
+// For [Config.RefreshGrace] the old token gives the same successor again, or a
+// later one if that has been traded too. So it is safe to retry, and to refresh
+// from several tabs. After that, using it means that two parties hold it: the
+// session ends with [ErrRevoked]. A made-up token ends nothing.
+func (a *Auth) Refresh(ctx context.Context, refresh string) (pair Pair, err error) {
+	op := a.events.Begin("refresh")
+	defer func() { report(ctx, op, err) }()
+	token, err := parseRefreshToken(refresh)
+	if err != nil {
+		return Pair{}, err
+	}
+	// The second time round, the token is behind and nothing is written.
+	for {
+		if pair, err = a.refresh(ctx, token); !errors.Is(err, errChanged) {
+			return pair, err
+		}
+	}
+}
+
+func (a *Auth) refresh(ctx context.Context, token refreshToken) (Pair, error) {
+	s, err := a.readSession(ctx, token)
+	if err != nil {
+		return Pair{}, err
+	}
+	graceBegan := s.now.Add(-a.cfg.RefreshGrace)
+	latest, err := s.state.latest(token, graceBegan)
+	if errors.Is(err, errReused) {
+		a.events.Note(ctx, "reuse", "revoked", nil)
+		return Pair{}, a.revoke(ctx, token, ErrRevoked)
+	} else if err != nil {
+		return Pair{}, err
+	}
+	who, err := a.renewIdentity(ctx, s.who)
+	if errors.Is(err, ErrRevoked) {
+		return Pair{}, a.revoke(ctx, token, err)
+	} else if err != nil {
+		return Pair{}, err
+	}
+	if latest.number > token.number {
+		return a.pair(who, latest, s.now, s.ends)
+	}
+
+	stored, err := a.storable(who, token.session)
+	if err != nil {
+		return Pair{}, err
+	}
+	next := token.successor(s.state.salt)
+	ends, err := a.redis.Do(ctx, rotateScript.Call(a.key(token.owner), token.session, s.state.String(),
+		s.state.rotatedTo(next, s.now, graceBegan).String(), stored, rediscall.Millis(a.cfg.MaxIdle), rediscall.Millis(a.cfg.MaxAge)))
+	switch {
+	case err != nil:
+		return Pair{}, err
+	case ends.Int() == 0:
+		return Pair{}, errChanged
+	case ends.Int() <= s.now.UnixMilli(): // MaxAge has been lowered
+		return Pair{}, ErrExpired
+	}
+	return a.pair(who, next, s.now, time.UnixMilli(ends.Int()))
+}
+
+func (a *Auth) readSession(ctx context.Context, token refreshToken) (s storedSession, err error) {
+	id := token.session
+	reply, err := a.redis.Do(ctx, readScript.Call(a.key(token.owner), "s"+id, "x"+id, "r"+id, "i"+id))
+	if err != nil {
+		return s, err
+	}
+	fields := reply.At(1)
+	if err := ended(fields.At(0), fields.At(1)); err != nil {
+		return s, err
+	}
+	first, _ := fields.At(0).Cut()
+	ends, _ := strconv.ParseInt(first, 10, 64)
+	if s.now, s.ends = time.UnixMilli(reply.At(0).Int()), time.UnixMilli(ends); !s.now.Before(s.ends) {
+		return s, ErrExpired
+	}
+	if s.state, err = parseRefreshState(fields.At(2).Text()); err != nil {
+		return s, err
+	}
+	s.who, err = readIdentity(fields.At(3).Text())
+	return s, err
+}
+
+func (a *Auth) renewIdentity(ctx context.Context, who identity) (identity, error) {
+	if a.cfg.OnRefresh == nil {
+		return who, nil
+	}
+	id := Identity{Subject: who.Subject, Device: who.Device, Roles: who.Roles}
+	if who.Extra != nil {
+		id.Extra = who.Extra
+	}
+	id, err := a.cfg.OnRefresh(ctx, id)
+	if err != nil {
+		return who, fmt.Errorf("jwtauth: the refresh was refused: %w", err)
+	}
+	if id.Subject != who.Subject {
+		return who, errors.New("jwtauth: OnRefresh must not change the subject")
+	}
+	return newIdentity(id)
+}
+
+// revoke ends the token's session, even if the caller has left, and returns reason
+// once that is certain.
+func (a *Auth) revoke(ctx context.Context, token refreshToken, reason error) error {
+	failure := make(chan error, 1)
+	done := a.redis.Finish(ctx, func(ctx context.Context) {
+		_, err := a.redis.Do(ctx, logoutScript.Call(a.key(token.owner), token.session))
+		failure <- err
+	})
+	if !done {
+		return cmp.Or(a.redis.Closed(), fmt.Errorf("jwtauth: %w", ctx.Err()))
+	}
+	return cmp.Or(<-failure, reason)
+}

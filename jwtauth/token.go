@@ -1,0 +1,150 @@
+package jwtauth
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/secret"
+)
+
+const (
+	tokenType = "at+jwt" // RFC 9068
+	maxToken  = 8 << 10
+)
+
+// identity is an Identity as it is stored, and as it stands in a token.
+type identity struct {
+	Subject string          `json:"sub"`
+	Device  string          `json:"device,omitempty"`
+	Roles   []string        `json:"roles,omitempty"`
+	Extra   json.RawMessage `json:"extra,omitempty"` // in a token, its members are claims
+}
+
+func newIdentity(id Identity) (identity, error) {
+	if id.Subject == "" {
+		return identity{}, errors.New("jwtauth: the subject is empty")
+	}
+	// JSON would turn bytes that are not UTF-8 into one character, and so two users into one.
+	if slices.ContainsFunc(append([]string{id.Subject}, id.Roles...), func(s string) bool { return !utf8.ValidString(s) }) {
+		return identity{}, errors.New("jwtauth: the subject and roles must be UTF-8")
+	}
+	extra, err := marshalExtra(id.Extra)
+	if err != nil {
+		return identity{}, err
+	}
+	return identity{Subject: id.Subject, Device: id.Device, Roles: id.Roles, Extra: extra}, keyspace.CheckID(block, "subject", id.Subject)
+}
+
+// marshalExtra returns a JSON object with at least one member, or nil.
+func marshalExtra(extra any) (json.RawMessage, error) {
+	data, err := json.Marshal(extra)
+	if err != nil {
+		return nil, fmt.Errorf("jwtauth: marshalling Extra: %w", err)
+	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal(data, &members) != nil {
+		return nil, errors.New("jwtauth: Extra must marshal to a JSON object")
+	}
+	for name := range members {
+		for _, ours := range []string{"iss", "sub", "aud", "exp", "nbf", "iat", "jti", "sid", "device", "roles"} {
+			// Go's decoder, among others, would let "Roles" stand for "roles".
+			if strings.EqualFold(name, ours) {
+				return nil, fmt.Errorf("jwtauth: Extra must not have the registered claim %q", name)
+			}
+		}
+	}
+	if len(members) == 0 {
+		return nil, nil
+	}
+	return data, nil
+}
+
+// ownClaims is the claims that this package writes.
+type ownClaims struct {
+	jwt.RegisteredClaims
+	Session string   `json:"sid"`
+	Device  string   `json:"device,omitempty"`
+	Roles   []string `json:"roles,omitempty"`
+}
+
+// payload is a token's claims, with the user's own among them.
+type payload struct {
+	ownClaims
+	extra json.RawMessage // to be written
+	whole string          // as it was read
+}
+
+func (p *payload) MarshalJSON() ([]byte, error) {
+	data, err := json.Marshal(p.ownClaims)
+	if err != nil || p.extra == nil {
+		return data, err
+	}
+	return slices.Concat(bytes.TrimSuffix(data, []byte("}")), []byte(","), p.extra[1:]), nil
+}
+
+func (p *payload) UnmarshalJSON(data []byte) error {
+	p.whole = string(data)
+	return json.Unmarshal(data, &p.ownClaims)
+}
+
+// sign makes an access token that expires in the second of expires.
+func (cfg *Config) sign(id identity, session string, now, expires time.Time) (string, error) {
+	k := cfg.Keys[0].k
+	token := jwt.NewWithClaims(k.method, &payload{extra: id.Extra, ownClaims: ownClaims{
+		RegisteredClaims: jwt.RegisteredClaims{
+			Issuer: cfg.Issuer, Audience: jwt.ClaimStrings{cfg.Audience}, Subject: id.Subject, ID: secret.New(),
+			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(expires),
+		},
+		Session: session, Device: id.Device, Roles: id.Roles,
+	}})
+	token.Header["typ"], token.Header["kid"] = tokenType, k.id
+	signed, err := token.SignedString(k.private)
+	if err != nil {
+		return "", fmt.Errorf("jwtauth: signing: %w", err)
+	}
+	if len(signed) > maxToken {
+		return "", fmt.Errorf("jwtauth: the token would have %d bytes, and the limit is %d", len(signed), maxToken)
+	}
+	return signed, nil
+}
+
+// parse checks all of a token but its expiry and its session. It gives no reason,
+// since the parser's can quote the token.
+func (cfg *Config) parse(token string) (*Claims, error) {
+	// Even a strict base64 decoder skips line ends.
+	if strings.ContainsAny(token, "\r\n") {
+		return nil, ErrInvalid
+	}
+	var p payload
+	_, err := jwt.NewParser(jwt.WithStrictDecoding(), jwt.WithoutClaimsValidation()).ParseWithClaims(token, &p, cfg.keyFor)
+	if err != nil || p.Issuer != cfg.Issuer || !slices.Contains(p.Audience, cfg.Audience) ||
+		p.ExpiresAt == nil || p.NotBefore != nil && p.NotBefore.After(time.Now()) || p.Subject == "" || p.Session == "" {
+		return nil, ErrInvalid
+	}
+	return &Claims{Subject: p.Subject, Device: p.Device, Session: p.Session, Roles: p.Roles, Expires: p.ExpiresAt.Time, json: p.whole}, nil
+}
+
+// keyFor picks the key by its id, and holds the token to that key's algorithm.
+func (cfg *Config) keyFor(token *jwt.Token) (any, error) {
+	_, critical := token.Header["crit"]
+	id, _ := token.Header["kid"].(string)
+	typ, _ := token.Header["typ"].(string)
+	if critical || strings.TrimPrefix(strings.ToLower(typ), "application/") != tokenType {
+		return nil, ErrInvalid
+	}
+	for _, key := range cfg.Keys {
+		if key.k.id == id && key.k.method == token.Method {
+			return key.k.public, nil
+		}
+	}
+	return nil, ErrInvalid
+}
