@@ -22,6 +22,6 @@
 // and reply. It runs after prelude.lua, which gives it Redis's clock, and a
 // [Receipted] one also after receipt.lua, which gives it once(). Every key comes
 // through KEYS and shares one hash tag, and command names are literals. It must
-// also run on miniredis, which has no bit, struct or cmsgpack, and whose cjson
-// spoils bytes that are not UTF-8.
+// also run on miniredis, which has no bit, struct or cmsgpack, whose cjson
+// spoils bytes that are not UTF-8, and whose Lua gets "a, b = b, a" wrong.
 package rediscall
