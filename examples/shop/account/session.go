@@ -1,0 +1,72 @@
+package account
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/jwtauth"
+)
+
+// Renew follows Recognize. When a browser's access token has run out it trades the
+// refresh token within the same request, so not even a posted form notices.
+func (s *Service) Renew(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		token := s.cfg.Cookies.RefreshToken(r)
+		if web.User(r) != "" || token == "" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		claims, err := s.renewCookies(r.Context(), w, token)
+		switch {
+		case err == nil:
+			next.ServeHTTP(w, r.WithContext(jwtauth.NewContext(r.Context(), claims)))
+		case errors.Is(err, errEnded):
+			s.cfg.Cookies.Clear(w)
+			next.ServeHTTP(w, r)
+		default:
+			web.Fail(w, r, err) // an outage signs nobody out
+		}
+	})
+}
+
+// AskToSignIn follows Renew. It sends strangers to sign in, and then back.
+func (s *Service) AskToSignIn(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if web.User(r) == "" {
+			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Service) renewCookies(ctx context.Context, w http.ResponseWriter, token string) (*jwtauth.Claims, error) {
+	pair, err := s.refresh(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.cfg.Cookies.Set(w, pair); err != nil {
+		return nil, err
+	}
+	return s.cfg.Sessions.Verify(ctx, pair.Access)
+}
+
+func (s *Service) refresh(ctx context.Context, token string) (jwtauth.Pair, error) {
+	pair, err := s.cfg.Sessions.Refresh(ctx, token)
+	if errors.Is(err, jwtauth.ErrInvalid) || errors.Is(err, jwtauth.ErrExpired) ||
+		errors.Is(err, jwtauth.ErrRevoked) || errors.Is(err, jwtauth.ErrReplaced) {
+		return pair, errEnded
+	}
+	return pair, err
+}
+
+func (s *Service) signOut(ctx context.Context) error {
+	claims, ok := jwtauth.FromContext(ctx)
+	if !ok {
+		return nil
+	}
+	return s.cfg.Sessions.Logout(ctx, claims.Subject, claims.Session)
+}

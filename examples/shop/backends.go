@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/rabbitqueue"
+	"github.com/purlin/purlin/delayqueue/redisqueue"
+	"github.com/purlin/purlin/memredis"
+	"github.com/purlin/purlin/sensitive"
+)
+
+// answerWithin is how long a server has at the start. The blocks would wait for
+// it, but a mistyped URL is better found now.
+const answerWithin = 3 * time.Second
+
+// openWords also returns words that a visitor may be told to try: none from a
+// real list.
+func (s *shop) openWords(path string) (filter *sensitive.Filter, toTry []string, err error) {
+	if path == "" {
+		toTry = []string{"darn", "heck", "rubbish", "笨蛋"}
+		s.describe("words", "built in: "+strings.Join(toTry, ", "))
+		filter, err = sensitive.New(sensitive.Words(toTry...), sensitive.Config{})
+		return filter, toTry, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	words, err := sensitive.ReadWords(file)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(words) == 0 {
+		return nil, nil, fmt.Errorf("%s holds no words", path)
+	}
+	s.describe("words", fmt.Sprintf("%d from %s", len(words), path))
+	filter, err = sensitive.New(words, sensitive.Config{})
+	return filter, nil, err
+}
+
+func (s *shop) openRedis(ctx context.Context, rawURL string) (redis.UniversalClient, error) {
+	if rawURL == "" {
+		server, err := memredis.Start()
+		if err != nil {
+			return nil, err
+		}
+		s.own(server)
+		s.describe("redis", "embedded; a restart signs everyone out")
+		return server.Client(), nil
+	}
+	u, err := parseURL(rawURL)
+	if err != nil {
+		return nil, err
+	}
+	rdb, err := redisClient(*u)
+	if err != nil {
+		return nil, err
+	}
+	s.own(rdb)
+	s.describe("redis", printable(u))
+
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	if err := rdb.Ping(ctx).Err(); err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w", printable(u), err)
+	}
+	return rdb, nil
+}
+
+// redisClient turns on ContextTimeoutEnabled for the shop's own commands. The
+// blocks keep their deadlines without it.
+func redisClient(u url.URL) (redis.UniversalClient, error) {
+	var topology string
+	u.Scheme, topology, _ = strings.Cut(u.Scheme, "+")
+	switch topology {
+	case "":
+		options, err := redis.ParseURL(u.String())
+		if err != nil {
+			return nil, err
+		}
+		options.ContextTimeoutEnabled = true
+		return redis.NewClient(options), nil
+	case "sentinel":
+		options, err := redis.ParseFailoverURL(u.String())
+		if err != nil {
+			return nil, err
+		}
+		if options.MasterName == "" {
+			return nil, errors.New("a Sentinel's URL needs ?master_name=")
+		}
+		options.ContextTimeoutEnabled = true
+		return redis.NewFailoverClient(options), nil
+	case "cluster":
+		options, err := redis.ParseClusterURL(u.String())
+		if err != nil {
+			return nil, err
+		}
+		options.ContextTimeoutEnabled = true
+		return redis.NewClusterClient(options), nil
+	default:
+		return nil, fmt.Errorf("the scheme may end in +sentinel or +cluster, but not in +%s", topology)
+	}
+}
+
+func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.UniversalClient, name string) (delayqueue.Queue, error) {
+	if rawURL == "" {
+		queue, err := redisqueue.New(rdb, name, delayqueue.Config{})
+		if err != nil {
+			return nil, err
+		}
+		s.own(queue)
+		s.describe("queue", "in Redis")
+		return queue, nil
+	}
+	u, err := parseURL(rawURL)
+	if err != nil {
+		return nil, err
+	}
+	queue, err := rabbitqueue.New(rabbitqueue.Broker{URLs: []string{rawURL}}, name, delayqueue.Config{})
+	if err != nil {
+		return nil, err
+	}
+	s.own(queue)
+	s.describe("queue", "RabbitMQ at "+printable(u))
+
+	// A broker's first client declares the whole cascade, which takes a while.
+	ctx, cancel := context.WithTimeout(ctx, 10*answerWithin)
+	defer cancel()
+	if _, err := queue.Stats(ctx); err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w", printable(u), err)
+	}
+	return queue, nil
+}
+
+// parseURL never repeats the URL in its error, as url.Parse does. It also refuses
+// one whose password has spilled into parts that other errors would print.
+func parseURL(raw string) (*url.URL, error) {
+	u, err := url.Parse(raw)
+	if err != nil || u.Scheme == "" || u.Opaque != "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
+		return nil, errors.New("that is not a URL like scheme://user:password@host:port; percent-encode any symbols in the password")
+	}
+	return u, nil
+}
+
+// printable leaves out the user and the query, where passwords go.
+func printable(u *url.URL) string {
+	return u.Scheme + "://" + u.Host + u.Path
+}

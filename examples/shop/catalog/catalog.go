@@ -1,0 +1,104 @@
+// Package catalog shows products, searches them and keeps their reviews. It uses
+// cache, bloom, hotsearch and sensitive.
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/http"
+
+	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/hotsearch"
+	"github.com/purlin/purlin/ratelimit"
+	"github.com/purlin/purlin/sensitive"
+)
+
+const (
+	maxID     = 64 // bytes
+	maxListed = 200
+)
+
+var errNoProduct = web.Refusal(http.StatusNotFound, "not_found", "There is no such product.")
+
+// Product is what seldom changes about a product, and so is cached.
+type Product struct {
+	ID          string `json:"id"`
+	Category    string `json:"category"`
+	Name        string `json:"name"`
+	Picture     string `json:"picture"`
+	Description string `json:"description"`
+	Price       int64  `json:"price_cents"`
+}
+
+const productColumns = `id, category, name, picture, description, price`
+
+func (p *Product) columns() []any {
+	return []any{&p.ID, &p.Category, &p.Name, &p.Picture, &p.Description, &p.Price}
+}
+
+// Offer is a product with its stock, which always comes from the database.
+type Offer struct {
+	Product
+	Stock int `json:"stock"`
+}
+
+func (o *Offer) columns() []any { return append(o.Product.columns(), &o.Stock) }
+
+// Config is what the catalog runs on.
+type Config struct {
+	DB       *sql.DB
+	Products cache.Store[Product] // with [IDs] as its filter
+
+	Trending     hotsearch.Ranking
+	AccountVotes ratelimit.Limiter // how many signed-in searches count, for each address
+
+	Words      sensitive.Matcher
+	WordsToTry []string // for the review form to suggest; optional
+}
+
+// Service is the feature's pages and API.
+type Service struct{ cfg Config }
+
+// New returns the feature.
+func New(cfg Config) *Service { return &Service{cfg} }
+
+// Product returns a product. An id that does not exist stops at the cache's filter.
+func (s *Service) Product(ctx context.Context, id string) (Product, error) {
+	if id == "" || len(id) > maxID {
+		return Product{}, errNoProduct
+	}
+	product, err := s.cfg.Products.Get(ctx, id, func(ctx context.Context) (p Product, err error) {
+		err = s.cfg.DB.QueryRowContext(ctx, `SELECT `+productColumns+` FROM products WHERE id = ?`, id).Scan(p.columns()...)
+		if errors.Is(err, sql.ErrNoRows) {
+			return p, cache.ErrNotFound
+		}
+		return p, err
+	})
+	if errors.Is(err, cache.ErrNotFound) {
+		return product, errNoProduct
+	}
+	return product, err
+}
+
+// Offer returns a product and how many are left.
+func (s *Service) Offer(ctx context.Context, id string) (offer Offer, err error) {
+	if offer.Product, err = s.Product(ctx, id); err != nil {
+		return offer, err
+	}
+	err = s.cfg.DB.QueryRowContext(ctx, `SELECT stock FROM products WHERE id = ?`, id).Scan(&offer.Stock)
+	return offer, err
+}
+
+// offers lists the products that mention every one of the words.
+func (s *Service) offers(ctx context.Context, words ...string) ([]Offer, error) {
+	query := `SELECT ` + productColumns + `, stock FROM products WHERE TRUE`
+	var args []any
+	for _, word := range words {
+		query += ` AND INSTR(LOWER(name || ' ' || category || ' ' || description), ?) > 0`
+		args = append(args, word)
+	}
+	return database.Select(ctx, s.cfg.DB, (*Offer).columns, query+` ORDER BY category, name LIMIT ?`, append(args, maxListed)...)
+}

@@ -1,0 +1,88 @@
+package catalog
+
+import (
+	"embed"
+	"net/http"
+	"strconv"
+
+	"github.com/purlin/purlin/examples/shop/internal/web"
+)
+
+//go:embed *.html
+var templates embed.FS
+
+var (
+	homePage    = web.NewPage[homeView](templates, "home.html", "parts.html")
+	searchPage  = web.NewPage[searchView](templates, "search.html", "parts.html")
+	productPage = web.NewPage[productView](templates, "product.html")
+)
+
+type homeView struct {
+	Trending []trend
+	Shelves  map[string][]Offer // by category
+}
+
+type searchView struct {
+	Trending []trend
+	Query    string
+	Offers   []Offer
+}
+
+type productView struct {
+	Offer
+	Reviews    []review
+	Draft      draft
+	WordsToTry []string
+}
+
+// HomePage shows every product.
+func (s *Service) HomePage(w http.ResponseWriter, r *http.Request) error {
+	offers, err := s.offers(r.Context())
+	if err != nil {
+		return err
+	}
+	view := homeView{Shelves: map[string][]Offer{}}
+	for _, offer := range offers {
+		view.Shelves[offer.Category] = append(view.Shelves[offer.Category], offer)
+	}
+	view.Trending, _ = s.trending(r.Context()) // the page is of use without
+	return homePage.Show(w, r, view)
+}
+
+// SearchPage shows what a search found.
+func (s *Service) SearchPage(w http.ResponseWriter, r *http.Request) (err error) {
+	view := searchView{Query: r.URL.Query().Get("q")}
+	view.Offers, err = s.search(r, view.Query)
+	view.Trending, _ = s.trending(r.Context()) // the page is of use without
+	return searchPage.Refuse(w, r, err, view)
+}
+
+// ProductPage shows a product and its reviews.
+func (s *Service) ProductPage(w http.ResponseWriter, r *http.Request) error {
+	return s.showProduct(w, r, draft{Rating: 5}, nil)
+}
+
+// ReviewForm posts a review.
+func (s *Service) ReviewForm(w http.ResponseWriter, r *http.Request) error {
+	form, err := web.ReadForm(r)
+	if err != nil {
+		return err
+	}
+	d := draft{Text: form.Get("text")}
+	d.Rating, _ = strconv.Atoi(form.Get("rating")) // 0 is refused
+	if _, err := s.postReview(r.Context(), web.User(r), r.PathValue("id"), d); err != nil {
+		return s.showProduct(w, r, d, err)
+	}
+	return web.SeeOther(w, r, r.URL.Path+"#reviews")
+}
+
+func (s *Service) showProduct(w http.ResponseWriter, r *http.Request, d draft, refusal error) (err error) {
+	view := productView{Draft: d, WordsToTry: s.cfg.WordsToTry}
+	if view.Offer, err = s.Offer(r.Context(), r.PathValue("id")); err != nil {
+		return err
+	}
+	if view.Reviews, err = s.reviews(r.Context(), view.Product); err != nil {
+		return err
+	}
+	return productPage.Refuse(w, r, refusal, view)
+}

@@ -1,0 +1,85 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/web"
+)
+
+const (
+	maxReview       = 2000 // characters
+	maxReviewsShown = 50
+)
+
+var (
+	errRating = web.Invalid("A review needs a rating from 1 to 5.")
+	errText   = web.Invalid("A review needs 1 to 2,000 characters of text.")
+)
+
+// draft is a review as it was written.
+type draft struct {
+	Rating int    `json:"rating"`
+	Text   string `json:"text"`
+}
+
+// review is one as it is shown. It is masked on every read, so that a new word
+// list covers old reviews too.
+type review struct {
+	Author string    `json:"author"`
+	Rating int       `json:"rating"`
+	Text   string    `json:"text"`
+	Posted time.Time `json:"posted_at"`
+}
+
+func (r *review) columns() []any {
+	return []any{&r.Author, &r.Rating, &r.Text, database.Time(&r.Posted)}
+}
+
+// Stars draws the rating.
+func (r *review) Stars() string {
+	return strings.Repeat("★", r.Rating) + strings.Repeat("☆", 5-r.Rating)
+}
+
+// postReview replaces the user's earlier review of the product, so a double
+// click leaves one.
+func (s *Service) postReview(ctx context.Context, user, productID string, d draft) (review, error) {
+	if _, err := s.Product(ctx, productID); err != nil {
+		return review{}, err
+	}
+	text := strings.TrimSpace(strings.ReplaceAll(d.Text, "\r\n", "\n")) // a browser counts one and sends two
+	if d.Rating < 1 || d.Rating > 5 {
+		return review{}, errRating
+	}
+	if text == "" || utf8.RuneCountInString(text) > maxReview || !utf8.ValidString(text) {
+		return review{}, errText
+	}
+
+	posted := review{Rating: d.Rating, Text: s.cfg.Words.Mask(text), Posted: time.Now().UTC().Truncate(time.Millisecond)}
+	err := database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM reviews WHERE product_id = ? AND user_id = ?`, productID, user); err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `INSERT INTO reviews (product_id, user_id, rating, body, posted_at) VALUES (?, ?, ?, ?, ?)`,
+			productID, user, d.Rating, text, posted.Posted.UnixMilli()); err != nil {
+			return err
+		}
+		return tx.QueryRowContext(ctx, `SELECT name FROM users WHERE id = ?`, user).Scan(&posted.Author)
+	})
+	return posted, err
+}
+
+// reviews returns a product's latest reviews.
+func (s *Service) reviews(ctx context.Context, product Product) ([]review, error) {
+	reviews, err := database.Select(ctx, s.cfg.DB, (*review).columns, `
+		SELECT u.name, r.rating, r.body, r.posted_at FROM reviews r JOIN users u ON u.id = r.user_id
+		WHERE r.product_id = ? ORDER BY r.posted_at DESC LIMIT ?`, product.ID, maxReviewsShown)
+	for i := range reviews {
+		reviews[i].Text = s.cfg.Words.Mask(reviews[i].Text)
+	}
+	return reviews, err
+}

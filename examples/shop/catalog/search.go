@@ -1,0 +1,59 @@
+package catalog
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/purlin/purlin/examples/shop/internal/web"
+)
+
+const (
+	maxQuery    = 100 // characters
+	maxTrending = 10
+)
+
+var errQuery = web.Invalid("A search needs 1 to 100 characters.")
+
+type trend struct {
+	Term  string  `json:"term"`
+	Score float64 `json:"score"`
+}
+
+func (s *Service) search(r *http.Request, query string) ([]Offer, error) {
+	words := strings.Fields(strings.ToLower(query))
+	if len(words) == 0 || utf8.RuneCountInString(query) > maxQuery {
+		return nil, errQuery
+	}
+	if err := s.vote(r, query); err != nil {
+		return nil, err
+	}
+	return s.offers(r.Context(), words...)
+}
+
+// vote counts a search towards what is trending. A stranger votes as their
+// address, which unlike a cookie they cannot change at will; and one voter alone
+// makes nothing trend. Accounts are how one machine can be several voters, so
+// their votes are rationed by address.
+func (s *Service) vote(r *http.Request, query string) error {
+	voter := web.Address(r)
+	if user := web.User(r); user != "" {
+		ration, err := s.cfg.AccountVotes.Allow(r.Context(), voter)
+		if err != nil || !ration.Allowed {
+			return err
+		}
+		voter = "user:" + user
+	}
+	return s.cfg.Trending.Record(r.Context(), query, voter)
+}
+
+func (s *Service) trending(ctx context.Context) ([]trend, error) {
+	terms, err := s.cfg.Trending.Top(ctx, maxTrending)
+	trends := make([]trend, len(terms))
+	for i, term := range terms {
+		trends[i] = trend{term.Text, math.Round(term.Score*100) / 100}
+	}
+	return trends, err
+}

@@ -1,0 +1,100 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/ratelimit"
+)
+
+// Error is a refusal that the client may read. Any other error's text stays in the log.
+type Error struct {
+	Status     int
+	Code       string // for programs; it never changes
+	Message    string // for people
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Refusal makes an Error.
+func Refusal(status int, code, message string) *Error {
+	return &Error{Status: status, Code: code, Message: message}
+}
+
+// Invalid refuses a well-formed request for a value that it holds.
+func Invalid(message string) *Error {
+	return Refusal(http.StatusUnprocessableEntity, "invalid", message)
+}
+
+// TooMany says why the client must wait, and for how long.
+func TooMany(why string, wait time.Duration) *Error {
+	wait = (wait + time.Second - 1).Truncate(time.Second)
+	return &Error{http.StatusTooManyRequests, "too_many_requests", why + " Try again in " + Duration(wait) + ".", wait}
+}
+
+var (
+	errNotFound    = Refusal(http.StatusNotFound, "not_found", "There is nothing at this address.")
+	errMethod      = Refusal(http.StatusMethodNotAllowed, "method_not_allowed", "This address does not take that method.")
+	errTooLarge    = Refusal(http.StatusRequestEntityTooLarge, "too_large", "The request's body is over 64 KiB.")
+	errHost        = Refusal(http.StatusMisdirectedRequest, "wrong_host", "This shop answers only as localhost or a loopback address.")
+	errCrossOrigin = Refusal(http.StatusForbidden, "cross_origin", "The request comes from another site.")
+	errSignIn      = Refusal(http.StatusUnauthorized, "sign_in_required", "Sign in first.")
+	errExpired     = Refusal(http.StatusUnauthorized, "token_expired", "The access token has expired. Refresh it.")
+	errUnavailable = Refusal(http.StatusServiceUnavailable, "unavailable", "The shop cannot answer just now. Try again shortly.")
+	errInternal    = Refusal(http.StatusInternalServerError, "internal", "Something went wrong on our side.")
+)
+
+// Fail answers with an error: in the envelope under /api/, and elsewhere as a
+// page. It fits the OnError of every Purlin middleware.
+func Fail(w http.ResponseWriter, r *http.Request, err error) {
+	refusal := explain(err)
+	if refusal == errInternal {
+		slog.ErrorContext(r.Context(), "a request failed", "route", r.Pattern, "error", err)
+	}
+	if strings.HasPrefix(r.URL.Path, "/api/") {
+		err = Refuse(w, refusal, nil)
+	} else {
+		err = errorPage.Refuse(w, r, refusal, refusal)
+	}
+	if err != nil {
+		http.Error(w, refusal.Message, refusal.Status)
+	}
+}
+
+func explain(err error) *Error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal
+	}
+	if limit, ok := errors.AsType[*ratelimit.LimitError](err); ok {
+		return TooMany("That is too many requests.", limit.RetryAfter)
+	}
+	switch {
+	case errors.Is(err, jwtauth.ErrExpired):
+		return errExpired
+	case errors.Is(err, jwtauth.ErrNoToken), errors.Is(err, jwtauth.ErrInvalid),
+		errors.Is(err, jwtauth.ErrRevoked), errors.Is(err, jwtauth.ErrReplaced):
+		return errSignIn
+	case errors.Is(err, purlin.ErrUnavailable), errors.Is(err, purlin.ErrClosed),
+		errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		return errUnavailable
+	default:
+		return errInternal
+	}
+}
+
+func (e *Error) setHeaders(header http.Header) {
+	if e.RetryAfter > 0 {
+		header.Set("Retry-After", strconv.Itoa(int(e.RetryAfter.Seconds())))
+	}
+	if e.Status == http.StatusUnauthorized && header.Get("WWW-Authenticate") == "" {
+		header.Set("WWW-Authenticate", "Bearer")
+	}
+}

@@ -1,0 +1,59 @@
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/ratelimit"
+)
+
+// User returns the id of who is signed in, or "".
+func User(r *http.Request) string {
+	if claims, ok := jwtauth.FromContext(r.Context()); ok {
+		return claims.Subject
+	}
+	return ""
+}
+
+// Address returns where a request came from, as rate limits count it.
+func Address(r *http.Request) string {
+	return ratelimit.AddressKey(ratelimit.ClientIP(r, nil))
+}
+
+// ReadJSON reads a body that is one JSON object, with no fields but T's.
+func ReadJSON[T any](r *http.Request) (body T, err error) {
+	decoder := json.NewDecoder(r.Body)
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&body)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return body, unreadable(err, "The field "+mismatch.Field+" cannot be that "+mismatch.Value+".")
+	} else if ok || errors.Is(err, io.EOF) {
+		return body, unreadable(err, "The body must be a JSON object.")
+	} else if err != nil {
+		return body, unreadable(err, "The JSON cannot be read: "+strings.TrimPrefix(err.Error(), "json: ")+".")
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return body, unreadable(err, "The body goes on after its JSON object.")
+	}
+	return body, nil
+}
+
+// ReadForm reads a posted form.
+func ReadForm(r *http.Request) (url.Values, error) {
+	if err := r.ParseForm(); err != nil {
+		return nil, unreadable(err, "The form cannot be read.")
+	}
+	return r.PostForm, nil
+}
+
+func unreadable(err error, message string) *Error {
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return errTooLarge
+	}
+	return Refusal(http.StatusBadRequest, "malformed", message)
+}

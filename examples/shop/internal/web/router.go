@@ -1,0 +1,60 @@
+// Package web is what the shop's features share of HTTP: routing, guards, reading
+// requests, the JSON envelope, the pages' layout, and one way to fail.
+package web
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// Handler answers a request, or writes nothing and returns an error for [Fail].
+type Handler func(http.ResponseWriter, *http.Request) error
+
+// Middleware is what Purlin's Middleware functions return.
+type Middleware = func(http.Handler) http.Handler
+
+// Router adds routes to a mux, behind the middleware that it has gathered.
+type Router struct {
+	mux   *http.ServeMux
+	chain []Middleware
+}
+
+// NewRouter returns a router with no middleware.
+func NewRouter(mux *http.ServeMux) Router { return Router{mux: mux} }
+
+// With returns a router whose requests also pass these, in order.
+func (rt Router) With(more ...Middleware) Router {
+	return Router{rt.mux, slices.Concat(rt.chain, more)}
+}
+
+// Handle adds a route. The pattern is [http.ServeMux]'s.
+func (rt Router) Handle(pattern string, h Handler) {
+	var next http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := h(w, r); err != nil {
+			Fail(w, r, err)
+		}
+	})
+	for _, wrap := range slices.Backward(rt.chain) {
+		next = wrap(next)
+	}
+	rt.mux.Handle(pattern, next)
+}
+
+// HandleUnmatched answers 404 and 405 under a prefix, where the mux would use
+// plain text.
+func (rt Router) HandleUnmatched(prefix string) {
+	rt.Handle(prefix, func(w http.ResponseWriter, r *http.Request) error {
+		var allowed []string
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+			if _, pattern := rt.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != prefix {
+				allowed = append(allowed, method)
+			}
+		}
+		if len(allowed) == 0 {
+			return errNotFound
+		}
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return errMethod
+	})
+}

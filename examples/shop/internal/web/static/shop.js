@@ -1,0 +1,40 @@
+// Every page works without this file. It only keeps them up to date.
+"use strict";
+
+// The server says how long is left, so the visitor's clock may be wrong.
+for (const clock of document.querySelectorAll("[data-ms-left]")) {
+  const deadline = Date.now() + Number(clock.dataset.msLeft);
+  const pad = (n) => String(n).padStart(2, "0");
+  const tick = () => {
+    const left = Math.max(0, Math.ceil((deadline - Date.now()) / 1000));
+    const hours = left >= 3600 ? `${Math.floor(left / 3600)}:` : "";
+    clock.textContent = `${hours}${pad(Math.floor(left / 60) % 60)}:${pad(left % 60)}`;
+    if (left > 0) setTimeout(tick, 250);
+    else setTimeout(() => location.reload(), 500);
+  };
+  tick();
+}
+
+if (document.querySelector("[data-cancelling]")) setTimeout(() => location.reload(), 2000);
+
+const quantity = document.querySelector("[data-price]");
+quantity?.addEventListener("input", () => {
+  const cents = quantity.value * quantity.dataset.price;
+  document.querySelector("#total").textContent = quantity.validity.valid ? `$${(cents / 100).toFixed(2)}` : "—";
+});
+
+// A search takes a moment to be counted, so its own page asks again.
+const trending = document.querySelector("[data-just-searched] .trending ol");
+if (trending) {
+  setTimeout(async () => {
+    const answer = await fetch("/api/v1/trending");
+    if (!answer.ok || trending.contains(document.activeElement)) return;
+    trending.replaceChildren(...(await answer.json()).data.map(({ term }) => {
+      const item = document.createElement("li");
+      const link = item.appendChild(document.createElement("a"));
+      link.href = `/search?${new URLSearchParams({ q: term })}`;
+      link.textContent = term;
+      return item;
+    }));
+  }, 1500);
+}

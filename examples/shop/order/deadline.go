@@ -1,0 +1,117 @@
+package order
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/examples/shop/internal/database"
+)
+
+const (
+	messageVersion = 1
+	scheduleTime   = 2 * time.Second // a buyer waits no longer for a queue that is down
+
+	sweepEvery = 2 * time.Second
+	sweepGrace = 5 * time.Second // the queue's head start
+	sweepBatch = 100
+)
+
+// deadlineMessage waits in the queue until an order's time is up.
+type deadlineMessage struct {
+	Version int    `json:"version"`
+	OrderID string `json:"order_id"`
+}
+
+// scheduleDeadline cannot fail the order, which is committed. If the message is
+// lost, here or in a crash just before, the sweep does its work.
+func (s *Service) scheduleDeadline(ctx context.Context, o Order) {
+	ctx, cancel := context.WithTimeout(ctx, scheduleTime)
+	defer cancel()
+	body, err := json.Marshal(deadlineMessage{messageVersion, o.ID})
+	if err == nil {
+		_, err = s.cfg.Unpaid.Schedule(ctx, delayqueue.Message{ID: o.ID, Body: body, At: o.PayBy})
+	}
+	if err != nil {
+		slog.WarnContext(ctx, "an order's deadline is left to the sweep", "order", o.ID, "error", err)
+	}
+}
+
+// HandleDeadline cancels a message's order unless it is paid. It is safe to run twice.
+func (s *Service) HandleDeadline(ctx context.Context, d delayqueue.Delivery) error {
+	var m deadlineMessage
+	if err := json.Unmarshal(d.Body, &m); err != nil {
+		return delayqueue.Permanent(err)
+	}
+	if m.Version != messageVersion { // a retry may reach a newer instance
+		return fmt.Errorf("order: the message is version %d, and this shop knows %d", m.Version, messageVersion)
+	}
+
+	var payBy time.Time
+	err := s.cfg.DB.QueryRowContext(ctx, `SELECT pay_by FROM orders WHERE id = ? AND status = ?`, m.OrderID, Unpaid).Scan(database.Time(&payBy))
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if left := time.Until(payBy); left > 0 {
+		return delayqueue.RetryAfter(errors.New("order: the queue's clock is ahead of the shop's"), left)
+	}
+	return s.cancel(ctx, m.OrderID, "queue")
+}
+
+// Sweep cancels the unpaid orders that were due by a time. Any number of instances
+// may sweep at once.
+func (s *Service) Sweep(ctx context.Context, dueBy time.Time) error {
+	for {
+		ids, err := database.Select(ctx, s.cfg.DB, func(id *string) []any { return []any{id} },
+			`SELECT id FROM orders WHERE status = ? AND pay_by <= ? LIMIT ?`, Unpaid, dueBy.UnixMilli(), sweepBatch)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		for _, id := range ids {
+			if err := s.cancel(ctx, id, "sweep"); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// RunSweep cancels the orders whose message seems lost, until ctx ends.
+func (s *Service) RunSweep(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(sweepEvery):
+		}
+		if err := s.Sweep(ctx, time.Now().Add(-sweepGrace)); err != nil && ctx.Err() == nil {
+			slog.ErrorContext(ctx, "the sweep failed", "error", err)
+		}
+	}
+}
+
+// cancel returns an unpaid order's stock. Only the call that changes the status
+// does so, so it can be repeated.
+func (s *Service) cancel(ctx context.Context, id, by string) error {
+	var cancelled bool
+	err := database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) (err error) {
+		cancelled, err = database.Changed(tx.ExecContext(ctx, `UPDATE orders SET status = ? WHERE id = ? AND status = ?`, Cancelled, id, Unpaid))
+		if err != nil || !cancelled {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `
+			UPDATE products SET stock = stock + (SELECT quantity FROM orders WHERE id = ?)
+			WHERE id = (SELECT product_id FROM orders WHERE id = ?)`, id, id)
+		return err
+	})
+	if err == nil && cancelled {
+		slog.InfoContext(ctx, "cancelled an unpaid order", "order", id, "by", by)
+	}
+	return err
+}

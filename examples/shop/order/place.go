@@ -1,0 +1,112 @@
+package order
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/idempotency"
+)
+
+const (
+	maxQuantity = 10
+
+	// How long a repeated submit waits for the first one's order.
+	firstSubmitTime = 3 * time.Second
+)
+
+var (
+	errQuantity = web.Invalid("An order needs a quantity from 1 to 10.")
+	errSoldOut  = web.Refusal(http.StatusConflict, "sold_out", "There are not that many left.")
+	errRepeated = web.Refusal(http.StatusConflict, "token_used", "This order has been placed already.")
+	errSpent    = web.Refusal(http.StatusConflict, "token_used", "This order was sent before, and does not seem to have gone through. Check your orders, then try again.")
+	errToken    = web.Refusal(http.StatusUnprocessableEntity, "token_invalid", "The order's token has expired or is not yours. Try again with a new one.")
+)
+
+type request struct {
+	Token     string `json:"token"`
+	ProductID string `json:"product_id"`
+	Quantity  int    `json:"quantity"`
+}
+
+func scope(buyer string) string { return "order:" + buyer }
+
+func (s *Service) newToken(ctx context.Context, buyer string) (string, error) {
+	return s.cfg.Tokens.Issue(ctx, scope(buyer))
+}
+
+// place makes one order for a token. Asked again, it returns that order with errRepeated.
+func (s *Service) place(ctx context.Context, buyer string, req request) (Order, error) {
+	// What can be checked first does not cost the token.
+	if req.Quantity < 1 || req.Quantity > maxQuantity {
+		return Order{}, errQuantity
+	}
+	if _, err := s.cfg.Catalog.Offer(ctx, req.ProductID); err != nil {
+		return Order{}, err
+	}
+
+	// On a double click the browser drops the first request, which may be the one
+	// that has the token. It must finish all the same.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), web.RequestTimeout)
+	defer cancel()
+
+	switch err := s.cfg.Tokens.Consume(ctx, scope(buyer), req.Token); {
+	case errors.Is(err, idempotency.ErrTokenUsed):
+		return s.earlier(ctx, buyer, req.Token, firstSubmitTime, errSpent)
+	case errors.Is(err, idempotency.ErrTokenInvalid): // perhaps used, and forgotten since
+		return s.earlier(ctx, buyer, req.Token, 0, errToken)
+	case err != nil:
+		return Order{}, err
+	}
+
+	o, err := s.insert(ctx, buyer, req)
+	if err != nil { // the unique column refuses a token that a failover has revived
+		return s.earlier(ctx, buyer, req.Token, 0, err)
+	}
+	s.scheduleDeadline(ctx, o)
+	return o, nil
+}
+
+// earlier returns the order that a token has made, with errRepeated. If none
+// appears within wait, it returns otherwise.
+func (s *Service) earlier(ctx context.Context, buyer, token string, wait time.Duration, otherwise error) (Order, error) {
+	for deadline := time.Now().Add(wait); ; time.Sleep(25 * time.Millisecond) {
+		switch o, err := s.byToken(ctx, buyer, token); {
+		case err == nil:
+			return o, errRepeated
+		case !errors.Is(err, errNoOrder):
+			return o, err
+		case !time.Now().Before(deadline):
+			return o, otherwise
+		}
+	}
+}
+
+func (s *Service) insert(ctx context.Context, buyer string, req request) (o Order, err error) {
+	err = database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) error {
+		taken, err := database.Changed(tx.ExecContext(ctx,
+			`UPDATE products SET stock = stock - ? WHERE id = ? AND stock >= ?`, req.Quantity, req.ProductID, req.Quantity))
+		if err != nil {
+			return err
+		} else if !taken {
+			return errSoldOut
+		}
+		// The price is the database's, never the cache's.
+		id, now := rand.Text(), time.Now()
+		if _, err := tx.ExecContext(ctx, `
+			INSERT INTO orders (id, token, user_id, product_id, quantity, total, status, placed_at, pay_by)
+			SELECT ?, ?, ?, id, ?, price * ?, ?, ?, ? FROM products WHERE id = ?`,
+			id, req.Token, buyer, req.Quantity, req.Quantity, Unpaid, now.UnixMilli(), now.Add(s.cfg.PayWithin).UnixMilli(), req.ProductID,
+		); err != nil {
+			return err
+		}
+		o, err = scan(tx.QueryRowContext(ctx, selectOwn+`AND o.id = ?`, buyer, id))
+		return err
+	})
+	return o, err
+}

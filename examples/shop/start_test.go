@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/internal/faultproxy"
+)
+
+func TestABadStartSaysWhyAndWritesNothing(t *testing.T) {
+	t.Parallel()
+	silent := silentServer(t)
+	closing := faultproxy.Start(t, silent)
+	closing.Down()
+	file := func(content string) string {
+		path := filepath.Join(t.TempDir(), "words.txt")
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		return path
+	}
+	for name, c := range map[string]struct{ flag, value, want string }{
+		"beyond loopback":  {"-addr", ":0", "beyond loopback"},
+		"port in use":      {"-addr", silent, "in use"},
+		"missing words":    {"-words", "nope.txt", "nope.txt"},
+		"words in GBK":     {"-words", file("pear\n\xb1\xbf\xb5\xb0\n"), "line 2"},
+		"no words":         {"-words", file("\n"), "holds no words"},
+		"data is a file":   {"-data", file(""), "not a directory"},
+		"no time to pay":   {"-pay-within", "0s", "from 1s"},
+		"Redis down":       {"-redis", "redis://:hunter2@" + closing.Addr(), "cannot reach redis://" + closing.Addr()},
+		"Redis silent":     {"-redis", "redis://:hunter2@" + silent, "cannot reach"},
+		"Sentinel silent":  {"-redis", "redis+sentinel://" + silent + "?master_name=m&password=hunter2", "cannot reach"},
+		"Redis, no scheme": {"-redis", "ann:hunter2@" + silent, "not a URL"},
+		"Redis, a slash":   {"-redis", "redis://ann:1/hunter2@" + silent, "percent-encode"},
+		"RabbitMQ down":    {"-amqp", "amqp://ann:hunter2@" + closing.Addr(), "cannot reach amqp://" + closing.Addr()},
+		"RabbitMQ silent":  {"-amqp", "amqp://ann:hunter2@" + silent, "cannot reach"},
+		"RabbitMQ, a sign": {"-amqp", "amqp://ann:%hunter2@" + silent, "percent-encode"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := launch(t, c.flag, c.value)
+			assert.Positive(t, s.ExitCode(20*time.Second))
+			assert.Contains(t, s.Output(), "shop: "+c.flag)
+			assert.Contains(t, s.Output(), c.want)
+			assert.NotContains(t, s.Output(), "hunter2")
+			assert.NoDirExists(t, filepath.Join(s.dir, "shop-data"))
+		})
+	}
+}
+
+func TestAWordListReplacesTheBuiltInOne(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "words.txt")
+	require.NoError(t, os.WriteFile(path, []byte("pear\n"), 0o600))
+	v := open(t, "-words", path).apiClient("+12025550143")
+	assert.Contains(t, v.post("/api/v1/products/kite/reviews", `{"rating":1,"text":"darn pear"}`).body, "darn ****")
+	assert.NotContains(t, v.get("/products/kite").body, "pear", "a real list is not suggested")
+}
+
+func TestAStopFinishesTheRequestUnderWay(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		s := open(t)
+		addr, body := strings.TrimPrefix(s.url, "http://"), `{"phone":"+12025550143"}`
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
+		require.NoError(t, err)
+		t.Cleanup(func() { conn.Close() })
+		reader := bufio.NewReader(conn)
+		status := func() int {
+			res, err := http.ReadResponse(reader, nil)
+			require.NoError(t, err)
+			defer res.Body.Close()
+			return res.StatusCode
+		}
+		fmt.Fprintf(conn, "POST /api/v1/codes HTTP/1.1\r\nHost: %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", addr, len(body))
+		require.Equal(t, http.StatusContinue, status(), "the handler has begun")
+
+		require.NoError(t, s.Signal(signal))
+		eventually(t, func() bool {
+			late, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
+			return err != nil || late.Close() != nil
+		})
+		fmt.Fprint(conn, body)
+		assert.Equal(t, http.StatusAccepted, status())
+		assert.Zero(t, s.ExitCode(patience), s.Output())
+	}
+}
+
+func TestFlagsWinOverTheEnvironment(t *testing.T) {
+	env := map[string]string{"SHOP_ADDR": "127.0.0.1:1", "SHOP_PAY_WITHIN": "5m", "SHOP_REDIS": "redis://:hunter2@localhost"}
+	getenv := func(name string) string { return env[name] }
+	cfg, err := parseConfig([]string{"-addr", "127.0.0.1:2"}, getenv, io.Discard)
+	require.NoError(t, err)
+	assert.Equal(t, config{addr: "127.0.0.1:2", data: "shop-data", redis: env["SHOP_REDIS"], payWithin: 5 * time.Minute}, cfg)
+
+	var help strings.Builder
+	_, err = parseConfig([]string{"-help"}, getenv, &help)
+	require.Error(t, err)
+	assert.Contains(t, help.String(), "SHOP_REDIS")
+	assert.NotContains(t, help.String(), "hunter2")
+
+	env["SHOP_PAY_WITHIN"] = "soon"
+	_, err = parseConfig(nil, getenv, io.Discard)
+	assert.ErrorContains(t, err, "SHOP_PAY_WITHIN")
+}

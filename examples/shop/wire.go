@@ -1,0 +1,224 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/authcode"
+	"github.com/purlin/purlin/bloom"
+	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/examples/shop/account"
+	"github.com/purlin/purlin/examples/shop/catalog"
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/keyfile"
+	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/examples/shop/order"
+	"github.com/purlin/purlin/hotsearch"
+	"github.com/purlin/purlin/idempotency"
+	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/ratelimit"
+	"github.com/purlin/purlin/sensitive"
+)
+
+// shop is one instance. It keeps no state of its own, so any number can share a
+// Redis and a data folder.
+type shop struct {
+	db  *sql.DB
+	rdb redis.UniversalClient
+
+	accounts *account.Service
+	catalog  *catalog.Service
+	orders   *order.Service
+
+	handler http.Handler
+	workers []func(context.Context) error // each runs until its context ends
+	parts   []part
+	closers []io.Closer
+}
+
+// part is a line of what the shop prints when it opens.
+type part struct{ name, runsOn string }
+
+// wire makes the whole shop. Close it afterwards, also after an error.
+func (s *shop) wire(ctx context.Context, cfg config) error {
+	// What the flags name comes first, so that a mistake there writes nothing.
+	words, wordsToTry, err := s.openWords(cfg.words)
+	if err != nil {
+		return fmt.Errorf("-words: %w", err)
+	}
+	if s.rdb, err = s.openRedis(ctx, cfg.redis); err != nil {
+		return fmt.Errorf("-redis: %w", err)
+	}
+	unpaid, err := s.openQueue(ctx, cfg.amqp, s.rdb, "shop-unpaid")
+	if err != nil {
+		return fmt.Errorf("-amqp: %w", err)
+	}
+	if err := s.wireDatabase(ctx, cfg.data); err != nil {
+		return fmt.Errorf("-data: %w", err)
+	}
+
+	if err := s.wireAccounts(cfg.data); err != nil {
+		return err
+	}
+	if err := s.wireCatalog(ctx, words, wordsToTry); err != nil {
+		return err
+	}
+	if err := s.wireOrders(ctx, unpaid, cfg.payWithin); err != nil {
+		return err
+	}
+
+	// Both limits are far above what a person does, double clicks included.
+	requests, err := s.limit("shop-requests", ratelimit.TokenBucket(20, time.Second, 200), nil)
+	if err != nil {
+		return err
+	}
+	writes, err := s.limit("shop-writes", ratelimit.TokenBucket(1, time.Second, 60), func(r *http.Request) ratelimit.Request {
+		return ratelimit.Request{Key: "user:" + web.User(r)}
+	})
+	if err != nil {
+		return err
+	}
+	s.handler = s.routes(requests, writes)
+	return nil
+}
+
+func (s *shop) wireDatabase(ctx context.Context, folder string) (err error) {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	path := filepath.Join(folder, "shop.db")
+	if s.db, err = database.Open(ctx, path); err != nil {
+		return err
+	}
+	s.own(s.db)
+	s.describe("database", "SQLite at "+path)
+	return nil
+}
+
+func (s *shop) wireAccounts(folder string) error {
+	secret, err := keyfile.Secret(filepath.Join(folder, "codes.key"))
+	if err != nil {
+		return err
+	}
+	key, err := keyfile.SigningKey(filepath.Join(folder, "sessions.pem"))
+	if err != nil {
+		return err
+	}
+
+	phone := account.NewPhone(s.rdb, "shop")
+	s.describe("codes", "shown in an on-page phone")
+	codes, err := authcode.New(s.rdb, "shop", authcode.Config{
+		Secret: secret,
+		Sender: phone,
+		// The on-page phone is free. With a gateway, list only where you sell.
+		Regions: []string{"US", "*"},
+	})
+	if err != nil {
+		return err
+	}
+	s.own(codes)
+
+	sessions, err := jwtauth.New(s.rdb, "shop", jwtauth.Config{Issuer: "shop", Audience: "shop", Keys: []jwtauth.Key{key}})
+	if err != nil {
+		return err
+	}
+	s.own(sessions)
+
+	s.accounts, err = account.New(account.Config{
+		DB: s.db, Codes: codes, Phone: phone, Sessions: sessions,
+		Cookies: jwtauth.Cookies{Name: "shop", Insecure: true}, // loopback has no TLS
+	})
+	return err
+}
+
+func (s *shop) wireCatalog(ctx context.Context, words sensitive.Matcher, wordsToTry []string) error {
+	filter, err := bloom.New(s.rdb, "shop-products", bloom.Config{Capacity: 10_000, FalsePositiveRate: 0.000001})
+	if err != nil {
+		return err
+	}
+	s.own(filter)
+	ids := catalog.NewIDs(s.db, filter)
+	if err := ids.Build(ctx); err != nil {
+		return err
+	}
+	s.workers = append(s.workers, ids.Run)
+
+	products, err := cache.New[catalog.Product](s.rdb, "shop-products-v1", cache.Config{Filter: ids})
+	if err != nil {
+		return err
+	}
+	s.own(products)
+
+	trending, err := hotsearch.New(s.rdb, "shop", hotsearch.Config{
+		Accept: func(term string) bool { return !words.Contains(term) },
+		// The fewest that keep one search private. Someone who tries the shop alone
+		// gets there by searching once signed out and once signed in.
+		MinVoters: 2,
+	})
+	if err != nil {
+		return err
+	}
+	s.own(trending)
+
+	votes, err := ratelimit.New(s.rdb, "shop-votes", ratelimit.Config{
+		Rules: []ratelimit.Rule{ratelimit.TokenBucket(30, time.Hour, 8)},
+	})
+	if err != nil {
+		return err
+	}
+	s.own(votes)
+
+	s.catalog = catalog.New(catalog.Config{
+		DB: s.db, Products: products, Trending: trending, AccountVotes: votes, Words: words, WordsToTry: wordsToTry,
+	})
+	return nil
+}
+
+func (s *shop) wireOrders(ctx context.Context, unpaid delayqueue.Queue, payWithin time.Duration) error {
+	tokens, err := idempotency.NewTokens(s.rdb, "shop", idempotency.TokenConfig{})
+	if err != nil {
+		return err
+	}
+	s.own(tokens)
+
+	s.orders = order.New(order.Config{DB: s.db, Catalog: s.catalog, Tokens: tokens, Unpaid: unpaid, PayWithin: payWithin})
+	s.describe("orders", "cancelled unless paid within "+web.Duration(payWithin))
+	s.workers = append(s.workers,
+		func(ctx context.Context) error { return unpaid.Run(ctx, s.orders.HandleDeadline) },
+		s.orders.RunSweep,
+	)
+	return s.orders.Sweep(ctx, time.Now()) // what fell due while the shop was shut
+}
+
+// limit counts requests by the key that request picks, or else by address.
+func (s *shop) limit(name string, rule ratelimit.Rule, request func(*http.Request) ratelimit.Request) (web.Middleware, error) {
+	limiter, err := ratelimit.New(s.rdb, name, ratelimit.Config{Rules: []ratelimit.Rule{rule.Named(name)}})
+	if err != nil {
+		return nil, err
+	}
+	s.own(limiter)
+	return ratelimit.Middleware(limiter, ratelimit.MiddlewareConfig{Request: request, OnError: web.Fail})
+}
+
+func (s *shop) describe(name, runsOn string) { s.parts = append(s.parts, part{name, runsOn}) }
+
+func (s *shop) own(c io.Closer) { s.closers = append(s.closers, c) }
+
+// close goes backwards, so that each block still has its Redis.
+func (s *shop) close() (err error) {
+	for _, c := range slices.Backward(s.closers) {
+		err = errors.Join(err, c.Close())
+	}
+	return err
+}
