@@ -7,7 +7,44 @@ import (
 	"github.com/purlin/purlin"
 )
 
-const probeEvery = 100 * time.Millisecond
+const (
+	probeEvery = 100 * time.Millisecond
+	tellEvery  = time.Minute
+)
+
+func (l *line) noteAnswer() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.answered, l.silent = time.Now(), time.Time{}
+}
+
+// noteSilence adds up failed attempts. With a short read time-out and callers
+// that leave early, no single batch lasts until its patience runs out.
+func (l *line) noteSilence(began time.Time, unanswered *command, cause error) {
+	l.mu.Lock()
+	if l.silent.IsZero() {
+		l.silent = later(began, l.answered)
+	}
+	tooLong := time.Since(l.silent) >= l.caller.patience
+	l.mu.Unlock()
+	if tooLong && l.caller.workers.ctx.Err() == nil {
+		l.trip(unanswered, unavailable(cause))
+	}
+}
+
+// noteRefusal is for a server that is full, loading, or wants another password.
+// It needs no breaker, as it answers at once, but someone must hear of it.
+func (l *line) noteRefusal(cause error) {
+	l.mu.Lock()
+	due := l.caller.onOutage != nil && time.Since(l.told) >= tellEvery
+	if due {
+		l.told = time.Now()
+	}
+	l.mu.Unlock()
+	if due {
+		l.caller.onOutage(l.caller.wrap(cause))
+	}
+}
 
 // trip opens the line's breaker, if the block wants one, because a command got
 // no answer. It comes before the command is settled, so that the caller's next

@@ -21,9 +21,9 @@ const (
 	// time-out, and is far below the life of a receipt.
 	defaultPatience = 10 * time.Second
 
-	// closeGrace bounds Close. A read cannot be interrupted without closing the
+	// CloseGrace bounds Close. A read cannot be interrupted without closing the
 	// client, so on a client with no time-outs it may outlast even this.
-	closeGrace = 10 * time.Second
+	CloseGrace = 10 * time.Second
 )
 
 // Config describes the block that a Caller serves.
@@ -39,7 +39,7 @@ type Config struct {
 	// OnOutage, if set, gives each server a breaker, for a block that has
 	// something better to do than wait. Once a server has failed to answer, its
 	// calls fail at once until it answers a probe. OnOutage is told when that
-	// begins.
+	// begins, and once a minute while a server refuses calls.
 	OnOutage func(cause error)
 }
 
@@ -228,7 +228,7 @@ func (c *Caller) Closed() error {
 // Close fails every call with [purlin.ErrClosed], those under way too, and
 // waits for the Caller's goroutines. It leaves the client open.
 func (c *Caller) Close() error {
-	c.workers.stop(closeGrace)
+	c.workers.stop(CloseGrace)
 	return nil
 }
 

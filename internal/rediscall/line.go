@@ -28,6 +28,8 @@ type line struct {
 	inFlight int
 	starting int       // of inFlight, the workers that have yet to take a batch
 	answered time.Time // when the server last answered a batch
+	silent   time.Time // when the first attempt since then began, if it has failed
+	told     time.Time // when OnOutage last heard of a refusal
 }
 
 // add queues a call; flush sends it.
@@ -111,11 +113,8 @@ func (l *line) take() *batch {
 }
 
 // release lets the next batch go. The worker may keep b, to resend part of it.
-func (l *line) release(b *batch, answered bool) {
+func (l *line) release(b *batch) {
 	l.mu.Lock()
-	if answered {
-		l.answered = time.Now()
-	}
 	l.remove(b)
 	l.mu.Unlock()
 	l.flush()

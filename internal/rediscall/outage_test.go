@@ -2,6 +2,7 @@ package rediscall_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -179,5 +180,39 @@ func TestNewRefusesClientsThatCannotKeepTheGuarantees(t *testing.T) {
 	} {
 		_, err := rediscall.New(rdb, rediscall.Config{Block: "block"})
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestBreakerOpensThoughEveryCallerLeavesBeforeItsPatienceEnds(t *testing.T) {
+	proxy := faultproxy.Start(t, testserver.RealRedis(t).Addr)
+	rdb := redis.NewClient(&redis.Options{Addr: proxy.Addr(), ReadTimeout: 50 * time.Millisecond})
+	defer rdb.Close()
+	c := newCallerWith(t, rdb, rediscall.Config{Patience: 500 * time.Millisecond, OnOutage: func(error) {}})
+	proxy.Hang()
+	require.Eventually(t, func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 70*time.Millisecond)
+		defer cancel()
+		_, err := c.Do(ctx, rediscall.Read("GET", "k"))
+		return errors.Is(err, purlin.ErrUnavailable)
+	}, 5*time.Second, time.Millisecond)
+}
+
+func TestRefusedConnectionOrPasswordIsReportedOnce(t *testing.T) {
+	ports, err := testserver.FreePorts(1)
+	require.NoError(t, err)
+	for want, options := range map[string]*redis.Options{
+		"refused":   {Addr: "127.0.0.1:" + strconv.Itoa(ports[0])},
+		"WRONGPASS": {Addr: testserver.Embedded(t).Addr, Password: "wrong"},
+	} {
+		rdb := redis.NewClient(options)
+		t.Cleanup(func() { _ = rdb.Close() })
+		told := make(chan error, 10)
+		c := newCallerWith(t, rdb, rediscall.Config{OnOutage: func(cause error) { told <- cause }})
+		for range 5 {
+			_, err := c.Do(t.Context(), count.Call(on("k")))
+			assert.ErrorIs(t, err, purlin.ErrUnavailable)
+		}
+		require.Len(t, told, 1)
+		assert.ErrorContains(t, <-told, want)
 	}
 }

@@ -29,15 +29,15 @@ func (l *line) send() {
 	defer l.end(b)
 	defer c.senders.put(c.senders.stamp(b.commands))
 
-	pending, answered := l.attempt(b.commands)
+	pending := l.attempt(b.commands)
 	// What has to be resent holds up nobody else.
-	l.release(b, answered)
+	l.release(b)
 	for wait := time.Duration(0); len(pending) > 0; wait = min(4*wait+time.Millisecond, maxBackOff) {
 		if !c.workers.sleep(wait) {
 			l.fail(b, purlin.ErrClosed)
 			return
 		}
-		pending, _ = l.attempt(pending)
+		pending = l.attempt(pending)
 	}
 }
 
@@ -69,9 +69,9 @@ func (l *line) route(b *batch) {
 }
 
 // attempt makes one round trip for the commands that are still wanted. It
-// returns those to resend, and whether the server answered.
-func (l *line) attempt(commands []*command) (again []*command, answered bool) {
-	c := l.caller
+// returns those to resend.
+func (l *line) attempt(commands []*command) (again []*command) {
+	c, began := l.caller, time.Now()
 	ctx := c.workers.ctx
 	sent := make([]*command, 0, len(commands))
 	wires := make([]redis.Cmder, 0, len(commands))
@@ -84,6 +84,12 @@ func (l *line) attempt(commands []*command) (again []*command, answered bool) {
 	_ = pipe.BatchProcess(ctx, wires...) // only queues them
 	_, whole := pipe.Exec(ctx)
 
+	if _, refused := errors.AsType[redis.Error](whole); whole != nil && !refused {
+		l.noteSilence(began, sent[0], whole)
+	} else if len(sent) > 0 {
+		l.noteAnswer()
+	}
+
 	troubled := false
 	for i, cmd := range sent {
 		value, err := wires[i].(wire).Result()
@@ -92,15 +98,10 @@ func (l *line) attempt(commands []*command) (again []*command, answered bool) {
 		}
 		if err == nil || errors.Is(err, redis.Nil) {
 			cmd.settle(value, nil)
-			answered = true
 			continue
 		}
 		kind := classify(err)
-		if kind == lost || kind == down || kind == demoted {
-			troubled = true
-		} else {
-			answered = true
-		}
+		troubled = troubled || kind == lost || kind == down || kind == demoted
 		if l.resend(cmd, kind, err) {
 			again = append(again, cmd)
 		}
@@ -108,7 +109,7 @@ func (l *line) attempt(commands []*command) (again []*command, answered bool) {
 	if troubled && c.cluster != nil {
 		c.cluster.ReloadState(ctx) // a replica may have taken over
 	}
-	return again, answered
+	return again
 }
 
 // resend prepares a failed command to be sent again, or settles it.
@@ -139,8 +140,9 @@ func (l *line) giveUp(cmd *command, cause error) {
 		return
 	}
 	err := unavailable(cause)
-	// A server that refuses at once needs no breaker.
-	if _, answered := errors.AsType[redis.Error](cause); !answered && !cmd.settled.Load() {
+	if _, refused := errors.AsType[redis.Error](cause); refused {
+		l.noteRefusal(err)
+	} else if !cmd.settled.Load() {
 		l.trip(cmd, err)
 	}
 	cmd.settle(nil, err)

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/internal/rediscall"
 )
 
 const (
@@ -41,10 +43,10 @@ type Subscription struct {
 	listener Listener
 	sure     atomic.Bool
 
-	ctx     context.Context
-	cancel  context.CancelFunc
-	start   sync.Once
-	running sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+	start  sync.Once
+	gone   chan struct{} // closed when the goroutine has ended, or will never start
 
 	mu       sync.Mutex
 	watchers map[string]map[chan struct{}]struct{}
@@ -54,7 +56,7 @@ type Subscription struct {
 func New(rdb redis.UniversalClient, channel string, listener Listener) *Subscription {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Subscription{
-		rdb: rdb, channel: channel, listener: listener, ctx: ctx, cancel: cancel,
+		rdb: rdb, channel: channel, listener: listener, ctx: ctx, cancel: cancel, gone: make(chan struct{}),
 		watchers: map[string]map[chan struct{}]struct{}{},
 	}
 }
@@ -62,7 +64,7 @@ func New(rdb redis.UniversalClient, channel string, listener Listener) *Subscrip
 // Start subscribes in the background, and again whenever the connection fails.
 // It can be repeated.
 func (s *Subscription) Start() {
-	s.start.Do(func() { s.running.Go(s.run) })
+	s.start.Do(func() { go s.run() })
 }
 
 // Sure reports whether notices are arriving. It notices a silent connection
@@ -95,11 +97,15 @@ func (s *Subscription) Watch(message string) (wake <-chan struct{}, stop func())
 // Close ends the subscription and waits for its goroutine. It can be repeated.
 func (s *Subscription) Close() {
 	s.cancel()
-	s.start.Do(func() {})
-	s.running.Wait()
+	s.start.Do(func() { close(s.gone) })
+	select {
+	case <-s.gone:
+	case <-time.After(rediscall.CloseGrace): // go-redis is stuck greeting a hung server
+	}
 }
 
 func (s *Subscription) run() {
+	defer close(s.gone)
 	for wait := minBackOff; ; wait = min(2*wait, maxBackOff) {
 		if s.listen() {
 			wait = minBackOff
