@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -53,10 +52,10 @@ type Cache[V any] struct {
 	notices *subscription.Subscription
 	local   *localLevel[V] // nil if there is none
 	flights *flights
-	places  chan struct{} // one for each running loader
+	places  places
 	events  observe.Reporter
 
-	filterFailed atomic.Pointer[time.Time] // when it last gave no answer
+	filterState filterState
 }
 
 // answer is what the cache says of a key.
@@ -72,7 +71,7 @@ func New[V any](rdb redis.UniversalClient, name string, cfg Config) (*Cache[V], 
 		return nil, err
 	}
 	c := &Cache[V]{
-		cfg: cfg, id: secret.New(), flights: newFlights(), places: make(chan struct{}, cfg.MaxLoads),
+		cfg: cfg, id: secret.New(), flights: newFlights(), places: make(places, cfg.MaxLoads),
 		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
 	}
 	if c.keys, err = newKeyNames(name); err != nil {
@@ -131,6 +130,9 @@ func (c *Cache[V]) get(ctx context.Context, key string, load func(context.Contex
 	err = c.fill(ctx, []*miss{m}, func(_ string, filled answer[V]) { a = filled },
 		func(ctx context.Context, _ []string) (map[string]V, error) {
 			value, err := load(ctx)
+			if errors.Is(err, ErrNotFound) {
+				return nil, nil
+			}
 			return map[string]V{key: value}, err
 		})
 	return a, "miss", err

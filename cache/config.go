@@ -26,7 +26,7 @@ type Config struct {
 	LocalSize int
 
 	// MaxLoads is how many loaders run at once in this process; the others wait.
-	// A loader that calls the same cache holds its place meanwhile. Default: 32.
+	// A loader that misses in the same cache lends out its place. Default: 32.
 	MaxLoads int
 
 	// LoadTimeout ends a load's context, which outlives its caller's. It includes
@@ -45,8 +45,8 @@ type Config struct {
 	Codec Codec
 
 	// Observer gets the op "get" with the outcome "local", "hit", "miss" or
-	// "filtered", and "get-many", "load", "store" (only when a value could not be
-	// stored), "invalidate", "update" and "clear".
+	// "filtered", and "get-many", "load", "invalidate", "update" and "clear";
+	// and "read" and "store" for the faults that a caller is spared.
 	Observer purlin.Observer
 
 	// Logger is told when an outage begins, and of a loader's panic. Default:

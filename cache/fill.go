@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/subscription"
 )
 
 const (
@@ -24,40 +25,77 @@ var (
 // loader reads keys from the source, and leaves out those that do not exist.
 type loader[V any] func(ctx context.Context, keys []string) (map[string]V, error)
 
-// filling is one caller's work on its misses.
-type filling[V any] struct {
-	*Cache[V]
-	keep func(string, answer[V])
-	load loader[V]
-
-	again    []*miss // to ask about in the next round
-	heldKey  *miss   // one of them that another process is loading
-	watching *miss
-	wake     <-chan struct{}
-	unwatch  func()
+// round is what has become of a caller's misses, after one trip to Redis.
+type round[V any] struct {
+	hits    map[string]answer[V] // stored meanwhile
+	flights []*flight            // being loaded in this process
+	again   []*miss              // to ask about in the next round
+	held    *miss                // one of those that another process is loading
 }
 
 // fill gets each miss loaded, by this caller or another, and hands it to keep.
 func (c *Cache[V]) fill(ctx context.Context, misses []*miss, keep func(string, answer[V]), load loader[V]) error {
-	f := &filling[V]{Cache: c, keep: keep, load: load, unwatch: func() {}}
-	defer func() { f.unwatch() }()
+	if len(misses) == 0 {
+		return nil
+	}
+	defer c.places.lend(ctx)()
+	waiter := &waiter{notices: c.notices, unwatch: func() {}}
+	defer func() { waiter.unwatch() }()
 	for len(misses) > 0 {
-		f.again, f.heldKey = nil, nil
-		wanted, err := f.ask(ctx, misses)
+		r, err := c.play(ctx, misses, load)
 		if err != nil {
 			return err
 		}
-		if err := f.join(ctx, wanted); err != nil {
-			return err
+		for key, a := range r.hits {
+			keep(key, a)
 		}
-		f.pause(ctx)
-		misses = f.again
+		for _, fl := range r.flights {
+			a, err := c.await(ctx, fl)
+			switch {
+			case errors.Is(err, errLeaseGone):
+				r.again = append(r.again, &miss{key: fl.key})
+			case err != nil:
+				return err
+			default:
+				keep(fl.key, a)
+			}
+		}
+		waiter.pause(ctx, r.held)
+		misses = r.again
 	}
 	return nil
 }
 
-// ask finds out who is to load each key, and returns those that this process is.
-func (f *filling[V]) ask(ctx context.Context, misses []*miss) (wanted []claim, err error) {
+// play asks who is to load each key, and starts one load for those that are this
+// process's and have none to join. That goes on if the caller leaves, since a
+// lease with no load behind it would hold up every other process.
+func (c *Cache[V]) play(ctx context.Context, misses []*miss, load loader[V]) (*round[V], error) {
+	if err := ctx.Err(); err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
+	played := make(chan *round[V], 1)
+	err := c.reads.Go(ctx, func(ctx context.Context) {
+		r := &round[V]{hits: map[string]answer[V]{}}
+		var mine []*flight
+		r.flights, mine = c.flights.board(c.ask(ctx, misses, r))
+		played <- r
+		if len(mine) > 0 {
+			c.fly(ctx, mine, load)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case r := <-played:
+		return r, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("cache: %w", ctx.Err())
+	}
+}
+
+// ask returns the keys that this process is to load, and notes the others in r.
+func (c *Cache[V]) ask(ctx context.Context, misses []*miss, r *round[V]) (wanted []claim) {
 	var online []*miss
 	var calls []rediscall.Call
 	for _, m := range misses {
@@ -66,74 +104,61 @@ func (f *filling[V]) ask(ctx context.Context, misses []*miss) (wanted []claim, e
 			continue
 		}
 		online = append(online, m)
-		calls = append(calls, leaseScript.Call(f.keys.guarded(m.key), f.id, rediscall.Millis(leaseLife), m.spoiled).Merge())
+		calls = append(calls, leaseScript.Call(c.keys.guarded(m.key), c.id, rediscall.Millis(leaseLife), m.spoiled).Merge())
 	}
-	for i, result := range f.reads.DoEach(ctx, calls) {
-		if ended(ctx, result.Err) {
-			return nil, result.Err
-		}
+	for i, result := range c.reads.DoEach(ctx, calls) {
 		switch m, reply := online[i], result.Reply; reply.At(0).Text() {
 		case "hit":
-			r, _ := readRecord(reply.At(1).Text(), reply.At(2).Text())
-			if a, err := f.decode(r); err == nil {
-				f.keep(m.key, a)
+			stored, _ := readRecord(reply.At(1).Text(), reply.At(2).Text())
+			if a, err := c.decode(stored); err == nil {
+				r.hits[m.key] = a
 			} else {
 				m.spoil(reply.At(1).Text())
-				f.again = append(f.again, m)
+				r.again = append(r.again, m)
 			}
 		case "wait":
-			f.again, f.heldKey = append(f.again, m), m
+			r.again, r.held = append(r.again, m), m
 		default: // with no lease if it is marked, or if Redis has failed
 			wanted = append(wanted, claim{key: m.key, lease: reply.At(1).Text()})
 		}
 	}
-	return wanted, nil
+	return wanted
 }
 
-// join starts one load for the keys that have none to join, and waits for all.
-func (f *filling[V]) join(ctx context.Context, wanted []claim) error {
-	joined, mine := f.flights.board(wanted)
-	if len(mine) > 0 {
-		if err := f.reads.Go(ctx, func(ctx context.Context) { f.fly(ctx, mine, f.load) }); err != nil {
-			f.flights.land(mine, nil, err)
-		}
+// await returns the caller's own copy of what a flight has loaded.
+func (c *Cache[V]) await(ctx context.Context, fl *flight) (answer[V], error) {
+	select {
+	case <-fl.done:
+	case <-ctx.Done():
+		return answer[V]{}, fmt.Errorf("cache: %w", ctx.Err())
 	}
-	for _, fl := range joined {
-		select {
-		case <-fl.done:
-		case <-ctx.Done():
-			return fmt.Errorf("cache: %w", ctx.Err())
-		}
-		if errors.Is(fl.err, errLeaseGone) {
-			f.again = append(f.again, &miss{key: fl.key})
-			continue
-		}
-		if fl.err != nil {
-			return fl.err
-		}
-		a, err := f.decode(fl.record)
-		if err != nil {
-			return err
-		}
-		f.keep(fl.key, a)
+	if fl.err != nil {
+		return answer[V]{}, fl.err
 	}
-	return nil
+	return c.decode(fl.record)
 }
 
-// pause waits for another process's load. The first time it only starts to
-// listen, since the notice may have gone by.
-func (f *filling[V]) pause(ctx context.Context) {
-	if f.heldKey == nil {
+// waiter waits for other processes' loads.
+type waiter struct {
+	notices  *subscription.Subscription
+	watching *miss
+	wake     <-chan struct{}
+	unwatch  func()
+}
+
+// pause only starts to listen the first time, since the notice may have gone by.
+func (w *waiter) pause(ctx context.Context, held *miss) {
+	if held == nil {
 		return
 	}
-	if f.watching != f.heldKey {
-		f.unwatch()
-		f.watching = f.heldKey
-		f.wake, f.unwatch = f.notices.Watch(noticeKey + f.heldKey.key)
+	if w.watching != held {
+		w.unwatch()
+		w.watching = held
+		w.wake, w.unwatch = w.notices.Watch(noticeKey + held.key)
 		return
 	}
 	select {
-	case <-f.wake:
+	case <-w.wake:
 	case <-time.After(pollEvery):
 	case <-ctx.Done():
 	}

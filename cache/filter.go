@@ -5,29 +5,49 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/purlin/purlin"
 )
 
-// filterRest is how long a filter that did not answer is left alone, so that
-// misses do not wait for it call after call.
-const filterRest = 5 * time.Second
+// filterState keeps misses from waiting for a hung filter call after call.
+type filterState struct {
+	silent  atomic.Bool // it gave no answer last time
+	probing atomic.Bool
+}
 
+// mayExist asks the filter in the background, so that its silence is noticed
+// even if every caller leaves first. A silent one gets one question at a time,
+// for whose answer nobody waits.
 func (c *Cache[V]) mayExist(ctx context.Context, key string) bool {
 	if c.cfg.Filter == nil {
 		return true
 	}
-	if failed := c.filterFailed.Load(); failed != nil && time.Since(*failed) < filterRest {
+	state := &c.filterState
+	probe := state.silent.Load()
+	if probe && !state.probing.CompareAndSwap(false, true) {
 		return true
 	}
-	brief, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	maybe, err := c.cfg.Filter.MayContain(brief, key)
-	if err != nil && ctx.Err() == nil && (brief.Err() != nil || errors.Is(err, purlin.ErrUnavailable)) {
-		c.filterFailed.Store(new(time.Now()))
+	answer := make(chan bool, 1)
+	err := c.reads.Go(ctx, func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		maybe, err := c.cfg.Filter.MayContain(ctx, key)
+		state.silent.Store(err != nil && (ctx.Err() != nil || errors.Is(err, purlin.ErrUnavailable)))
+		if probe {
+			state.probing.Store(false)
+		}
+		answer <- maybe || err != nil
+	})
+	if probe || err != nil {
+		return true
 	}
-	return maybe || err != nil
+	select {
+	case maybe := <-answer:
+		return maybe
+	case <-ctx.Done():
+		return true
+	}
 }
 
 // filter drops the misses that cannot exist. It asks for many at once, so that

@@ -241,10 +241,22 @@ func TestFilterIsAskedOnAMissAndItsFailureLetsTheLoadGo(t *testing.T) {
 	assert.Len(t, values, 1)
 	assert.EqualValues(t, 1, db.loads.Load())
 
-	for _, key := range []string{"broken", "hung", "not asked about while the filter hangs"} {
-		_, err = c.Get(t.Context(), key, db.load)
-		assert.NoError(t, err, key)
-	}
+	_, err = c.Get(t.Context(), "broken", db.load)
+	assert.NoError(t, err)
+
+	// No caller waits long enough to find out that it hangs.
+	eventually(t, func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		_, err := c.Get(ctx, "hung", db.load)
+		return err == nil
+	})
+	n := 0
+	eventually(t, func() bool {
+		n++
+		_, err := c.Get(t.Context(), "absent "+strconv.Itoa(n), db.load)
+		return errors.Is(err, cache.ErrNotFound)
+	})
 }
 
 func TestGetManyLoadsJustTheMissesOnce(t *testing.T) {

@@ -190,3 +190,14 @@ func TestLostRepliesAndLateCopiesLeaveNothingStale(t *testing.T) {
 		})
 	})
 }
+
+func TestWriteThatOutlastsItsMarkIsToldAndReportedStale(t *testing.T) {
+	t.Parallel()
+	rdb, proxy := testserver.Embedded(t).Proxied()
+	err := newCache[int64](t, rdb, cache.Config{}).Update(t.Context(), []string{"k"}, func(ctx context.Context) error {
+		proxy.Down()
+		<-ctx.Done()
+		return nil
+	})
+	assert.ErrorIs(t, err, cache.ErrStale)
+}

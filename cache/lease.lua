@@ -43,6 +43,7 @@ end
 
 local lease = ARGV[1] .. ' ' .. int(now_us()) .. ' ' .. epoch
 redis.call('HSET', KEYS[3], 'lease', lease, 'ends', int(now + life))
-keep(KEYS[3], life)
-keep(KEYS[2], life)
+-- A lease that is overdue still counts, until another process asks for it.
+keep(KEYS[3], 10 * life)
+keep(KEYS[2], 10 * life)
 return {'lease', lease}

@@ -74,14 +74,12 @@ func (c *Cache[V]) run(ctx context.Context, flights []*flight, load loader[V]) (
 			}
 		}
 	}
-	select {
-	case c.places <- struct{}{}:
-		defer func() { <-c.places }()
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
+	place := &place{places: c.places}
+	defer place.end()
+	if place.take(ctx); ctx.Err() != nil {
 		return nil, c.interrupted(ctx)
 	}
+	ctx = context.WithValue(ctx, c.places, place)
 	c.flights.begin(flights)
 
 	op := c.events.Begin("load")
@@ -94,8 +92,8 @@ func (c *Cache[V]) run(ctx context.Context, flights []*flight, load loader[V]) (
 	}()
 	values, err := load(ctx, keys)
 	switch {
-	case errors.Is(err, ErrNotFound):
-		return nil, nil
+	case errors.Is(err, ErrNotFound): // of which key, nobody can tell
+		return nil, errors.New("cache: GetMany's loader must leave out what does not exist, not return ErrNotFound")
 	case err != nil:
 		return nil, cmp.Or(c.reads.Closed(), fmt.Errorf("cache: loading: %w", err))
 	}

@@ -85,6 +85,7 @@ func (c *Cache[V]) interpret(ctx context.Context, key string, result rediscall.R
 		if ended(ctx, result.Err) {
 			return answer[V]{}, nil, result.Err
 		}
+		c.events.Note(ctx, "read", "error", result.Err)
 		return answer[V]{}, &miss{key: key, offline: true}, nil
 	}
 	entry := result.Reply.At(0).Text()

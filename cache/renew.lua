@@ -8,6 +8,7 @@ if redis.call('HGET', KEYS[3], 'lease') ~= ARGV[1] then
 end
 local life = tonumber(ARGV[2])
 redis.call('HSET', KEYS[3], 'ends', int(now_ms() + life))
-keep(KEYS[3], life)
-keep(KEYS[2], life)
+-- A lease that is overdue still counts, until another process asks for it.
+keep(KEYS[3], 10 * life)
+keep(KEYS[2], 10 * life)
 return 1

@@ -1,0 +1,66 @@
+package cache_test
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+func TestCallerThatLeavesWhileItsLeaseIsGrantedStillLoads(t *testing.T) {
+	r, db := testserver.Embedded(t), &row{}
+	rdb, proxy := r.Proxied()
+	c := newCache[int64](t, rdb, cache.Config{})
+	db.get(t, c)
+	require.NoError(t, c.Invalidate(t.Context(), "k"))
+	proxy.Delay(200 * time.Millisecond)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var getting sync.WaitGroup
+	getting.Go(func() {
+		_, err := c.Get(ctx, "k", db.load)
+		assert.ErrorIs(t, err, context.Canceled)
+	})
+	admin := r.Admin()
+	eventually(t, func() bool { return len(admin.Keys(t.Context(), "*:g").Val()) == 1 })
+	cancel()
+	getting.Wait()
+	eventually(t, func() bool { return db.loads.Load() == 2 })
+}
+
+func TestLoadersMayUseTheirOwnCache(t *testing.T) {
+	c, db := newCache[int64](t, testserver.Embedded(t).Client(), cache.Config{MaxLoads: 2, LoadTimeout: 5 * time.Second}), &row{}
+	crowd(20, func(i int) {
+		_, err := c.Get(t.Context(), strconv.Itoa(i), func(ctx context.Context) (int64, error) {
+			time.Sleep(5 * time.Millisecond)
+			return c.Get(ctx, "parent "+strconv.Itoa(i%3), db.load)
+		})
+		assert.NoError(t, err)
+	})
+	assert.EqualValues(t, 3, db.loads.Load())
+}
+
+func TestNotFoundFromABatchLoaderHidesNoRow(t *testing.T) {
+	c, db := newCache[int64](t, testserver.Embedded(t).Client(), cache.Config{}), &row{}
+	_, err := c.GetMany(t.Context(), []string{"absent", "k"}, func(context.Context, []string) (map[string]int64, error) {
+		return nil, cache.ErrNotFound
+	})
+	assert.ErrorContains(t, err, "must leave out")
+	db.get(t, c)
+}
+
+func TestBadConfigAndTooManyKeysAreNamed(t *testing.T) {
+	rdb := testserver.Embedded(t).Client()
+	for want, cfg := range map[string]cache.Config{"a millisecond or more": {TTL: 600}, "negative": {LocalSize: -1}} {
+		_, err := cache.New[int](rdb, "test", cfg)
+		assert.ErrorContains(t, err, want)
+	}
+	assert.ErrorContains(t, newCache[int](t, rdb, cache.Config{}).Invalidate(t.Context(), make([]string, 10_001)...), "limit is 10000")
+}
