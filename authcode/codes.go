@@ -87,16 +87,23 @@ func (c *Codes) Send(ctx context.Context, req Request) (err error) {
 	}
 	m := Message{To: to, Purpose: req.Purpose, Code: fmt.Sprintf("%0*d", c.cfg.Digits, n), TTL: c.cfg.TTL}
 	if err := c.store(ctx, m, req.Client); err != nil {
+		if ctx.Err() != nil { // it may have been stored all the same
+			c.unsent(ctx, m)
+		}
 		return err
 	}
 	if err := c.cfg.Sender.Send(ctx, m); err != nil {
-		c.redis.Finish(ctx, func(ctx context.Context) {
-			// If this fails too, the user only has to wait the interval.
-			_, _ = c.redis.Do(ctx, unsentScript.Call([]string{c.key("to", to)}, c.mac(to, m.Purpose, m.Code)))
-		})
+		c.unsent(ctx, m)
 		return &senderError{cause: err, text: strings.ReplaceAll(err.Error(), m.Code, "[code]")}
 	}
 	return nil
+}
+
+// unsent lifts the interval. If that fails too, the user only has to wait it out.
+func (c *Codes) unsent(ctx context.Context, m Message) {
+	c.redis.Finish(ctx, func(ctx context.Context) {
+		_, _ = c.redis.Do(ctx, unsentScript.Call([]string{c.key("to", m.To)}, c.mac(m.To, m.Purpose, m.Code)))
+	})
 }
 
 func (c *Codes) store(ctx context.Context, m Message, client string) error {

@@ -267,6 +267,7 @@ func TestBadRecipientGetsNothing(t *testing.T) {
 	for _, typed := range []string{
 		"", "138", "1380013800O", "call 13800138000", "13800138000#1", "+1 201 555 0123", "+44 909 879 0123", "\xff", strings.Repeat("1", 2000),
 		"@", "a@b@example.com", "A <a@example.com>", `"a"@example.com`, "a@example.com\r\nBcc: b@example.com", "a@example.com, b@example.com", "a@[192.0.2.1]",
+		"a@例え.example",
 	} {
 		assert.ErrorIs(t, s.Send(t.Context(), authcode.Request{To: typed, Purpose: signIn}), authcode.ErrRecipient, typed)
 	}
@@ -309,4 +310,31 @@ func TestBadConfigIsNamed(t *testing.T) {
 		_, err := authcode.New(rdb, "test", cfg)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestCallerThatLeavesBeforeAnythingIsSentNeedNotWaitTheMinute(t *testing.T) {
+	r := testserver.Embedded(t)
+	rdb, proxy := r.Proxied()
+	s := newService(t, rdb, authcode.Config{})
+	s.code()
+	r.Flush()
+	proxy.Delay(300 * time.Millisecond)
+	ctx, cancel := context.WithTimeout(t.Context(), 150*time.Millisecond)
+	defer cancel()
+	require.ErrorIs(t, s.Send(ctx, authcode.Request{To: phone, Purpose: signIn}), context.DeadlineExceeded)
+	proxy.Delay(0)
+	require.Eventually(t, func() bool { return s.ask() == nil }, 5*time.Second, 50*time.Millisecond)
+}
+
+func TestEventsNameTheOutcomeAndNothingElse(t *testing.T) {
+	var seen []string
+	s := newService(t, testserver.Embedded(t).Client(), authcode.Config{Observer: func(_ context.Context, e purlin.Event) {
+		seen = append(seen, fmt.Sprintf("%s %s %s %s %v", e.Block, e.Name, e.Op, e.Outcome, e.Err))
+	}})
+	code := s.code()
+	_, _, _, _ = s.ask(), s.guess(wrong), s.guess(code), s.guess(code)
+	assert.Equal(t, []string{
+		"authcode test send ok <nil>", "authcode test send limited <nil>",
+		"authcode test verify mismatch <nil>", "authcode test verify ok <nil>", "authcode test verify no-code <nil>",
+	}, seen)
 }

@@ -36,6 +36,9 @@ func address(typed string) (string, error) {
 	if err != nil || parsed.Address != typed || len(typed) > maxAddress || strings.HasSuffix(typed, "]") {
 		return "", fmt.Errorf("%w: it is not a plain e-mail address", ErrRecipient)
 	}
+	if strings.ContainsFunc(typed[strings.LastIndexByte(typed, '@'):], func(r rune) bool { return r > unicode.MaxASCII }) {
+		return "", fmt.Errorf(`%w: write its domain in ASCII, as "xn--…"`, ErrRecipient)
+	}
 	return strings.ToLower(typed), nil
 }
 

@@ -28,6 +28,9 @@ var (
 func (f *Redis) Add(ctx context.Context, keys ...string) (err error) {
 	op := f.events.Begin("add")
 	defer func() { op.End(ctx, "ok", err) }()
+	if err := checkCount(keys); err != nil {
+		return err
+	}
 	for some := range slices.Chunk(keys, keysPerTrip) {
 		sums := make([]uint64, len(some))
 		for i, key := range some {

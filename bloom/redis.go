@@ -2,6 +2,7 @@ package bloom
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -65,6 +66,9 @@ func (f *Redis) MayContainMany(ctx context.Context, keys []string) ([]bool, erro
 	op := f.events.Begin("lookup-many")
 	answers := make([]bool, len(keys))
 	err := f.withCurrent(ctx, func(g *generation) (bool, error) {
+		if err := checkCount(keys); err != nil {
+			return false, err
+		}
 		calls, seeds := make([]rediscall.Call, len(keys)), make([]uint64, len(keys))
 		for i, key := range keys {
 			calls[i], seeds[i] = g.readBlock(f.cfg.Hasher.Sum64(key))
@@ -144,6 +148,14 @@ func (f *Redis) refresh(ctx context.Context) (*layout, error) {
 		return nil, err
 	}
 	return f.noteLayout(reply, asked)
+}
+
+func checkCount(keys []string) error {
+	const limit = 1_000_000
+	if len(keys) > limit {
+		return fmt.Errorf("bloom: there are %d keys, and one call takes %d", len(keys), limit)
+	}
+	return nil
 }
 
 func (g *generation) readBlock(sum uint64) (call rediscall.Call, seed uint64) {

@@ -294,3 +294,18 @@ func TestOutageSaysMaybe(t *testing.T) {
 	assert.ErrorIs(t, err, purlin.ErrUnavailable)
 	assert.ErrorIs(t, f.Add(t.Context(), "a"), purlin.ErrUnavailable)
 }
+
+func TestBuildLongerThanItsClaimKeepsIt(t *testing.T) {
+	t.Parallel()
+	r := testserver.Embedded(t)
+	f := newRedis(t, r.Client(), small)
+	require.NoError(t, f.Build(t.Context(), sourceThen(func() error {
+		r.Advance(15 * time.Second)
+		time.Sleep(11 * time.Second)
+		r.Advance(20 * time.Second)
+		assert.ErrorIs(t, f.Build(t.Context(), source()), bloom.ErrBuilding)
+		return nil
+	}, "a")))
+	assert.True(t, has(t, f, "a"))
+	assert.ErrorContains(t, f.Add(t.Context(), make([]string, 1_000_001)...), "one call takes 1000000")
+}

@@ -20,7 +20,8 @@ var (
 	// Refresh, sign in again.
 	ErrExpired = errors.New("jwtauth: the token has expired")
 
-	// ErrRevoked means that the session has ended. Sign in again.
+	// ErrRevoked means that the session has ended, or that Redis no longer knows
+	// it, as after it has expired. Sign in again.
 	ErrRevoked = errors.New("jwtauth: the session has ended")
 
 	// ErrReplaced means that the session made room for a newer one of the same

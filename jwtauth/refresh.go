@@ -31,7 +31,7 @@ type storedSession struct {
 // Refresh trades a refresh token for a new pair, and keeps its session alive.
 //
 // For [Config.RefreshGrace] the old token gives the same successor again, or a
-// later one if that has been traded too. So it is safe to retry, and to refresh
+// later one if that has been traded too (up to 16 times). So it is safe to retry, and to refresh
 // from several tabs. After that, using it means that two parties hold it: the
 // session ends with [ErrRevoked]. A made-up token ends nothing.
 func (a *Auth) Refresh(ctx context.Context, refresh string) (pair Pair, err error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/internal/testserver"
 	"github.com/purlin/purlin/jwtauth"
 )
@@ -149,4 +150,44 @@ func TestHookRenewsRolesOrRefuses(t *testing.T) {
 	verdict = jwtauth.ErrRevoked
 	refreshRefused(t, a, pair.Refresh, verdict)
 	refused(t, a, pair.Access, jwtauth.ErrRevoked)
+}
+
+func TestHookKeepsExtraAndCannotChangeTheSubject(t *testing.T) {
+	subject := user
+	a := newAuth(t, testserver.Embedded(t).Client(), jwtauth.Config{OnRefresh: func(_ context.Context, id jwtauth.Identity) (jwtauth.Identity, error) {
+		id.Subject = subject
+		return id, nil
+	}})
+	pair, err := a.Login(t.Context(), jwtauth.Identity{Subject: user, Extra: map[string]int{"tenant": 7}})
+	require.NoError(t, err)
+	pair = refresh(t, a, pair.Refresh)
+	var extra struct{ Tenant int }
+	require.NoError(t, claimsOf(t, a, pair.Access).Decode(&extra))
+	assert.Equal(t, 7, extra.Tenant)
+
+	subject = "another"
+	_, err = a.Refresh(t.Context(), pair.Refresh)
+	assert.ErrorContains(t, err, "must not change the subject")
+}
+
+func TestLoweredMaxAgeEndsOldSessions(t *testing.T) {
+	r := testserver.Embedded(t)
+	pair := login(t, newAuth(t, r.Client(), jwtauth.Config{}))
+	r.Advance(2 * day)
+	refreshRefused(t, newAuth(t, r.Client(), jwtauth.Config{MaxAge: day}), pair.Refresh, jwtauth.ErrExpired)
+}
+
+func TestEventsTellOfReuseAndHoldNoToken(t *testing.T) {
+	var seen []string
+	r := testserver.Embedded(t)
+	a := newAuth(t, r.Client(), jwtauth.Config{Observer: func(_ context.Context, e purlin.Event) {
+		assert.NoError(t, e.Err)
+		seen = append(seen, e.Op+" "+e.Outcome)
+	}})
+	pair := login(t, a)
+	refresh(t, a, pair.Refresh)
+	r.Advance(time.Minute)
+	refreshRefused(t, a, pair.Refresh, jwtauth.ErrRevoked)
+	refused(t, a, pair.Refresh, jwtauth.ErrInvalid)
+	assert.Equal(t, []string{"login ok", "refresh ok", "reuse revoked", "refresh revoked", "verify invalid"}, seen)
 }
