@@ -106,8 +106,8 @@ func find(pattern, text string) string {
 	return ""
 }
 
-func together(n int, do func(i int) answer) []answer {
-	answers := make([]answer, n)
+func twentyAtOnce(do func(i int) answer) []answer {
+	answers := make([]answer, 20)
 	var group sync.WaitGroup
 	for i := range answers {
 		group.Go(func() { answers[i] = do(i) })

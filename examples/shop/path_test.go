@@ -21,8 +21,8 @@ import (
 )
 
 func TestMainPath(t *testing.T) {
+	t.Parallel()
 	t.Run("embedded", func(t *testing.T) {
-		t.Parallel()
 		s := open(t, "-pay-within", "2s")
 		assert.Contains(t, s.Output(), "embedded")
 		walk(t, s)
@@ -60,14 +60,14 @@ func walk(t *testing.T, s *instance) {
 	assert.Equal(t, []string{"green tea"}, stranger.trending(), "neither a banned term nor one person's")
 	assert.Contains(t, stranger.get("/").body, ">green tea</a>")
 
-	page := ann.submit("/products/teapot", url.Values{"rating": {"4"}, "text": {"DARN good <script>pot</script>"}}).body
-	assert.Contains(t, page, "**** good &lt;script&gt;pot")
+	page := ann.submit("/products/teapot", url.Values{"rating": {"4"}, "text": {"DARN good <script>pot</script>"}})
+	assert.Contains(t, page.body, "**** good &lt;script&gt;pot")
 	posted := data[struct{ Text string }](bob.post("/api/v1/products/teapot/reviews", `{"rating":2,"text":"ｈｅｃｋ, 笨 蛋"}`), 201, "ok")
 	assert.Equal(t, "****, ***", posted.Text)
 	assert.ElementsMatch(t, []struct{ Text string }{{"****, ***"}, {"**** good <script>pot</script>"}},
 		data[[]struct{ Text string }](stranger.get("/api/v1/products/teapot/reviews"), 200, "ok"))
 
-	// The order that is paid comes first, so its message is due before the others'.
+	// The orders that are paid come first, so their messages are due before the others'.
 	before := stranger.stock("teapot")
 	paid := bob.buy("teapot")
 	bob.post("/api/v1/orders/"+paid.ID+"/payment", "").is(200, "ok")
@@ -77,12 +77,12 @@ func walk(t *testing.T, s *instance) {
 	checkout := func() url.Values {
 		return url.Values{"token": {find(`name="token" value="(\w+)"`, ann.get("/checkout/teapot").body)}, "quantity": {"3"}}
 	}
-	unpaidPage := ann.submit("/checkout/teapot", checkout())
-	assert.Contains(t, ann.submit(unpaidPage.path, nil).body, "Paid, with pretend money")
-	assert.Contains(t, unpaidPage.body, "Pretend to pay $114.00")
+	page = ann.submit("/checkout/teapot", checkout())
+	assert.Contains(t, page.body, "Pretend to pay $114.00")
+	assert.Contains(t, ann.submit(page.path, nil).body, "Paid, with pretend money")
 
 	form := checkout()
-	pages := together(20, func(int) answer { return ann.submit("/checkout/teapot", form) })
+	pages := twentyAtOnce(func(int) answer { return ann.submit("/checkout/teapot", form) })
 	for _, page := range pages {
 		assert.Equal(t, http.StatusOK, page.status)
 		assert.Equal(t, pages[0].path, page.path, "every submit shows the one order")
@@ -91,7 +91,7 @@ func walk(t *testing.T, s *instance) {
 	annsID := path.Base(pages[0].path)
 
 	body := bob.orderBody("teapot")
-	answers := together(20, func(int) answer { return bob.post("/api/v1/orders", body) })
+	answers := twentyAtOnce(func(int) answer { return bob.post("/api/v1/orders", body) })
 	slices.SortFunc(answers, func(a, b answer) int { return a.status - b.status })
 	unpaid := data[order.Order](answers[0], 201, "ok")
 	for _, a := range answers[1:] {
@@ -161,7 +161,7 @@ func TestInstancesShareARedisAndADataFolder(t *testing.T) {
 	buyer.submit("/sign-in", url.Values{"phone": {"+12025550143"}, "code": {code}})
 
 	before, body := buyer.stock("kite"), buyer.orderBody("kite")
-	together(20, func(i int) answer { return buyer.at([]*instance{a, b}[i%2]).post("/api/v1/orders", body) })
+	twentyAtOnce(func(i int) answer { return buyer.at([]*instance{a, b}[i%2]).post("/api/v1/orders", body) })
 	assert.Len(t, data[[]order.Order](buyer.at(a).get("/api/v1/orders"), 200, "ok"), 1)
 	assert.Equal(t, before-2, buyer.stock("kite"))
 }

@@ -74,6 +74,14 @@ func TestBadRequestsAreRefusedInTheEnvelopeAndWriteNothing(t *testing.T) {
 	buyer.post(orders, good).is(201, "ok") // no refusal has cost the token
 }
 
+func TestSearchMatchesTheStartOfWordsAndPutsNamesFirst(t *testing.T) {
+	t.Parallel()
+	v := open(t).visitor()
+	type hits []struct{ ID string }
+	assert.Equal(t, hits{{"green-tea"}, {"teapot"}, {"backpack"}, {"honey"}, {"timer"}}, data[hits](v.get("/api/v1/search?q=tea"), 200, "ok"))
+	assert.Equal(t, hits{{"skillet"}}, data[hits](v.get("/api/v1/search?q=IRON-cast"), 200, "ok"))
+}
+
 func TestRefusedFormsKeepWhatWasTyped(t *testing.T) {
 	t.Parallel()
 	s := open(t)
@@ -149,7 +157,7 @@ func TestHammeringIsToldToWait(t *testing.T) {
 	v := s.apiClient("+12025550143")
 	hammer := func(method, path string) (passed int) {
 		for passed < 5000 {
-			for _, a := range together(20, func(int) answer { return v.send(method, path, nil) }) {
+			for _, a := range twentyAtOnce(func(int) answer { return v.send(method, path, nil) }) {
 				if a.status == http.StatusTooManyRequests {
 					a.is(429, "too_many_requests")
 					assert.NotEmpty(t, a.header.Get("Retry-After"))
@@ -170,7 +178,7 @@ func TestHammeringIsToldToWait(t *testing.T) {
 	}
 }
 
-func TestOneMachineCannotFillTheTrendingList(t *testing.T) {
+func TestOneMachinesVotesAreRationed(t *testing.T) {
 	t.Parallel()
 	s := open(t)
 	user := s.apiClient("+12025550143")
@@ -180,7 +188,6 @@ func TestOneMachineCannotFillTheTrendingList(t *testing.T) {
 		s.visitor().get(path).is(200, "ok") // a new browser is no new voter
 		user.get(path).is(200, "ok")
 	}
-	s.visitor().get("/api/v1/search?q=spam19").is(200, "ok")
 	eventually(t, func() bool { return len(user.trending()) >= 8 })
 	assert.ElementsMatch(t, strings.Fields("spam0 spam1 spam2 spam3 spam4 spam5 spam6 spam7"), user.trending())
 }

@@ -46,9 +46,8 @@ func TestABadStartSaysWhyAndWritesNothing(t *testing.T) {
 		"RabbitMQ silent":  {"-amqp", "amqp://ann:hunter2@" + silent, "cannot reach"},
 		"RabbitMQ, a sign": {"-amqp", "amqp://ann:%hunter2@" + silent, "percent-encode"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := launch(t, c.flag, c.value)
+		s := launch(t, c.flag, c.value) // all of them, before the first is waited for
+		defer t.Run(name, func(t *testing.T) {
 			assert.Positive(t, s.ExitCode(20*time.Second))
 			assert.Contains(t, s.Output(), "shop: "+c.flag)
 			assert.Contains(t, s.Output(), c.want)

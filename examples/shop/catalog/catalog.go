@@ -45,6 +45,8 @@ type Offer struct {
 	Stock int `json:"stock"`
 }
 
+const selectOffers = `SELECT ` + productColumns + `, stock FROM products `
+
 func (o *Offer) columns() []any { return append(o.Product.columns(), &o.Stock) }
 
 // Config is what the catalog runs on.
@@ -92,13 +94,6 @@ func (s *Service) Offer(ctx context.Context, id string) (offer Offer, err error)
 	return offer, err
 }
 
-// offers lists the products that mention every one of the words.
-func (s *Service) offers(ctx context.Context, words ...string) ([]Offer, error) {
-	query := `SELECT ` + productColumns + `, stock FROM products WHERE TRUE`
-	var args []any
-	for _, word := range words {
-		query += ` AND INSTR(LOWER(name || ' ' || category || ' ' || description), ?) > 0`
-		args = append(args, word)
-	}
-	return database.Select(ctx, s.cfg.DB, (*Offer).columns, query+` ORDER BY category, name LIMIT ?`, append(args, maxListed)...)
+func (s *Service) offers(ctx context.Context) ([]Offer, error) {
+	return database.Select(ctx, s.cfg.DB, (*Offer).columns, selectOffers+`ORDER BY category, name LIMIT ?`, maxListed)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 )
 
@@ -23,14 +24,27 @@ type trend struct {
 }
 
 func (s *Service) search(r *http.Request, query string) ([]Offer, error) {
-	words := strings.Fields(strings.ToLower(query))
+	words := strings.Fields(strings.ToLower(strings.ReplaceAll(query, "-", " ")))
 	if len(words) == 0 || utf8.RuneCountInString(query) > maxQuery {
 		return nil, errQuery
 	}
 	if err := s.vote(r, query); err != nil {
 		return nil, err
 	}
-	return s.offers(r.Context(), words...)
+	return s.matching(r.Context(), words)
+}
+
+// matching lists the products that have a word starting with each of these. Those
+// that have the first in their name lead.
+func (s *Service) matching(ctx context.Context, words []string) ([]Offer, error) {
+	const hasWord = ` AND INSTR(LOWER(REPLACE(' ' || name || ' ' || category || ' ' || description, '-', ' ')), ' ' || ?) > 0`
+	var args []any
+	for _, word := range words {
+		args = append(args, word)
+	}
+	return database.Select(ctx, s.cfg.DB, (*Offer).columns,
+		selectOffers+`WHERE TRUE`+strings.Repeat(hasWord, len(words))+` ORDER BY INSTR(LOWER(name), ?) = 0, name LIMIT ?`,
+		append(args, words[0], maxListed)...)
 }
 
 // vote counts a search towards what is trending. A stranger votes as their
