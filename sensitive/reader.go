@@ -131,6 +131,8 @@ func (rd *reader) attach(base kind) (marks int) {
 			}
 		case t&attaches == 0, t.kind() != accent && (!base.alphanumeric() || marks == maxAttached):
 			return marks
+		case t.kind() == letter && !unicode.IsMark(t.folded()) && !rd.absorbs(t.folded()):
+			return marks
 		case marks < maxAttached:
 			rd.cluster = utf8.AppendRune(rd.cluster, r)
 			marks++
@@ -138,6 +140,19 @@ func (rd *reader) attach(base kind) (marks int) {
 		rd.pos = i
 	}
 	return marks
+}
+
+// absorbs reports whether r and the cluster make one character. A Korean vowel
+// completes a syllable after a consonant, and anywhere else stands alone.
+func (rd *reader) absorbs(r rune) bool {
+	size := len(rd.cluster)
+	rd.cluster = utf8.AppendRune(rd.cluster, r)
+	runes := 0
+	for rd.composer.Init(norm.NFKC, rd.cluster); !rd.composer.Done(); {
+		runes += utf8.RuneCount(rd.composer.Next())
+	}
+	rd.cluster = rd.cluster[:size]
+	return runes == 1
 }
 
 // compose emits a base that has marks on it. Accents that do not compose with it

@@ -91,6 +91,9 @@ func TestDefaultRules(t *testing.T) {
 			"CAFE\u0301": "****", "café": "****", "cafe": unchanged, "résumé": unchanged, "resume\u0301": unchanged,
 			"\u1112\u1161\u11ab\u1100\u1173\u11af": "**", "ｶﾞﾑ": "**", "カム": unchanged,
 		}},
+		{"a Korean vowel that joins no syllable is a character of its own", "苹果 / ㅗ", masks{
+			"苹果ㅠㅠ": "**ㅠㅠ", "苹果\u11a8": "**\u11a8", "梨ㅗ": "梨*", "ㄱㅗ": unchanged,
+		}},
 		{"a script's own marks spell its words", "कम / มด", masks{"कमी": unchanged, "कम": "**", "มีด": unchanged}},
 		{"the span is that of the text as given", "fig / strasse / 苹果", masks{
 			"İİ ﬁg İİ": "İİ ** İİ", "Straße 1": "****** 1", "ẞ㍿ﷺ蘋果ẞ": "ẞ㍿ﷺ**ẞ",
@@ -127,6 +130,9 @@ func TestSwitches(t *testing.T) {
 		}},
 		{"InsideWords", "pear / 42", sensitive.Config{InsideWords: true}, masks{
 			"spears": "s****s", "1420": "1**0", "help earn": unchanged,
+		}},
+		{"InsideWords in Korean", "바보", sensitive.Config{InsideWords: true}, masks{
+			"바보야": "**야", "바보ㅠㅠ": "**ㅠㅠ", "ㅂㅏㅂㅗㅠ": "**ㅠ", "바보\u11a8": unchanged,
 		}},
 		{"AcrossSentences", "苹果", sensitive.Config{AcrossSentences: true}, masks{"姓苹，果然": "姓***然", "苹\n果": unchanged}},
 		{"LookAlikes", "pear / lime / sea / hat / нет", sensitive.Config{LookAlikes: true}, masks{
@@ -241,7 +247,7 @@ func TestCleanTextAllocatesNothing(t *testing.T) {
 	if raceDetector {
 		t.Skip("under the race detector, sync.Pool drops items on purpose")
 	}
-	const text = "姓苹，果然 青苹果 spear, help earn 苹-----果 vitamin c 👩‍👩‍👧 cafe\u0301 Straße p\u0336 한\u1100\u1173 น้ำ \xff 𠮷"
+	const text = "姓苹，果然 青苹果 spear, help earn 苹-----果 vitamin c 👩‍👩‍👧 cafe\u0301 Straße p\u0336 한\u1100\u1173ㅠ น้ำ \xff 𠮷"
 	for _, cfg := range []sensitive.Config{{}, {LookAlikes: true, Stretched: true}} {
 		cfg.Allow = []string{"青苹果"}
 		f := newFilter(t, "苹果 / pear / C++ / 🍐", cfg)
