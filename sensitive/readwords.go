@@ -19,9 +19,9 @@ import (
 const (
 	maxLineBytes = 64 << 10
 
-	commas     = ",，"
+	commas     = ",，、､"
 	separators = commas + ";；|｜"
-	lineEnds   = "\n\r\u0085\u2028\u2029"
+	lineEnds   = "\n\v\f\r\u0085\u2028\u2029"
 )
 
 // ReadWords reads a list with one entry a line. Tags follow a tab, and are parted
@@ -31,7 +31,8 @@ const (
 // lines, comments that start with "# ", outer spaces, trailing commas and double
 // quotes round an entry make no difference. An entry that holds a comma, a
 // semicolon or a bar must be quoted, since the line could as well be two words.
-// Within quotes, a quote is written twice.
+// Within quotes, a quote is written twice. The Chinese forms of all these marks,
+// such as 、 and “ ”, count too.
 func ReadWords(r io.Reader) ([]Word, error) {
 	lines := bufio.NewScanner(transform.NewReader(r, textunicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLineBytes)
@@ -101,7 +102,7 @@ func parseLine(line string) (Word, error) {
 	if strings.ContainsAny(line, "\ufffd\x00") {
 		return Word{}, errors.New("the text is not UTF-8; save the file as UTF-8")
 	}
-	if bare := strings.TrimRightFunc(strings.TrimLeftFunc(line, isBlank), isFiller); bare == "#" || strings.HasPrefix(bare, "# ") {
+	if isComment(strings.TrimRightFunc(strings.TrimLeftFunc(line, isBlank), isFiller)) {
 		return Word{}, nil
 	}
 	text, rest, err := cutEntry(line)
@@ -110,24 +111,37 @@ func parseLine(line string) (Word, error) {
 	}
 	word := Word{Text: text}
 	for tag := range strings.FieldsFuncSeq(rest, func(r rune) bool { return r == '\t' || strings.ContainsRune(separators, r) }) {
-		if tag = strings.TrimFunc(tag, func(r rune) bool { return r == '"' || isBlank(r) }); tag != "" {
+		if tag = strings.TrimFunc(tag, func(r rune) bool { return strings.ContainsRune(`"＂“”`, r) || isBlank(r) }); tag != "" {
 			word.Tags = append(word.Tags, tag)
 		}
 	}
 	return word, nil
 }
 
+// isComment takes a space of any width after the #, but no tab: that starts the
+// tags of the entry "#".
+func isComment(line string) bool {
+	rest, ok := strings.CutPrefix(line, "#")
+	next, _ := utf8.DecodeRuneInString(rest)
+	return ok && (rest == "" || unicode.Is(unicode.Zs, next))
+}
+
 // cutEntry splits a line at the tab after its entry.
 func cutEntry(line string) (text, tags string, err error) {
 	text, tags, _ = strings.Cut(line, "\t")
 	text = strings.TrimRightFunc(strings.TrimLeftFunc(text, isBlank), isFiller)
-	if inner, quoted := strings.CutPrefix(text, `"`); quoted {
-		inner, closed := strings.CutSuffix(inner, `"`)
-		if !closed || strings.Contains(strings.ReplaceAll(inner, `""`, ""), `"`) {
-			return "", "", fmt.Errorf(`%.40q is not one quoted entry; put one on each line, with tags after a tab, `+
-				`and write a quote inside it as ""`, text)
+	for _, quotes := range [...][2]string{{`"`, `"`}, {"＂", "＂"}, {"“", "”"}} {
+		inner, quoted := strings.CutPrefix(text, quotes[0])
+		if !quoted {
+			continue
 		}
-		return strings.TrimFunc(strings.ReplaceAll(inner, `""`, `"`), isBlank), tags, nil
+		quote := quotes[1]
+		inner, closed := strings.CutSuffix(inner, quote)
+		if !closed || strings.Contains(strings.ReplaceAll(inner, quote+quote, ""), quote) {
+			return "", "", fmt.Errorf(`%.40q is not one quoted entry; put one on each line, with tags after a tab, `+
+				`and write a quote inside it as %s`, text, quote+quote)
+		}
+		return strings.TrimFunc(strings.ReplaceAll(inner, quote+quote, quote), isBlank), tags, nil
 	}
 	if strings.ContainsAny(text, separators) {
 		return "", "", fmt.Errorf("%.40q could be two words, or a word and its tag; put one word on each line, "+

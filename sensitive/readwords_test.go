@@ -31,19 +31,24 @@ func TestSavedListsReadLikeACleanOne(t *testing.T) {
 	}
 	windows := strings.ReplaceAll(cleanList, "\n", "\r\n")
 	for name, saved := range map[string]string{
-		"clean":               cleanList,
-		"no last line end":    strings.TrimSpace(cleanList),
-		"Windows":             windows,
-		"old Mac":             strings.ReplaceAll(cleanList, "\n", "\r"),
-		"Unicode line ends":   strings.ReplaceAll(cleanList, "\n", "\u2028"),
-		"byte-order mark":     "\ufeff" + cleanList,
-		"joined files":        "\ufeff" + strings.ReplaceAll(cleanList, "\n", "\n\ufeff"),
-		"UTF-16 from Notepad": encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), windows),
-		"UTF-16, big-endian":  encode(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), cleanList),
-		"comments and blanks": "# fruit, and more\n#\n\n \t\n" + cleanList + "\n  # end",
-		"outer spaces":        "\u3000苹果 \t fruit \n ice cream\u00a0\tfood, sweet\n #tag \n",
-		"trailing commas":     "苹果，\tfruit,\nice cream\tfood，sweet，\n#tag,\n",
-		"spreadsheet":         "\"苹果\"\t\"fruit\"\t\r\n\"ice cream\"\t\"food,sweet\"\r\n\"#tag\",,\r\n,,\r\n\"\"\r\n",
+		"clean":                cleanList,
+		"no last line end":     strings.TrimSpace(cleanList),
+		"Windows":              windows,
+		"old Mac":              strings.ReplaceAll(cleanList, "\n", "\r"),
+		"Unicode line ends":    strings.ReplaceAll(cleanList, "\n", "\u2028"),
+		"Word's line breaks":   strings.ReplaceAll(cleanList, "\n", "\v"),
+		"page breaks":          strings.ReplaceAll(cleanList, "\n", "\f"),
+		"ideographic commas":   "苹果、\tfruit､\nice cream\tfood、sweet\n#tag､\n",
+		"typographic quotes":   "“苹果”，\t“fruit”\n＂ice cream＂\t＂food＂，＂sweet＂\n“#tag”\n",
+		"other spaces after #": "#\u3000水果\n#\u00a0fruit\n" + cleanList,
+		"byte-order mark":      "\ufeff" + cleanList,
+		"joined files":         "\ufeff" + strings.ReplaceAll(cleanList, "\n", "\n\ufeff"),
+		"UTF-16 from Notepad":  encode(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), windows),
+		"UTF-16, big-endian":   encode(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), cleanList),
+		"comments and blanks":  "# fruit, and more\n#\n\n \t\n" + cleanList + "\n  # end",
+		"outer spaces":         "\u3000苹果 \t fruit \n ice cream\u00a0\tfood, sweet\n #tag \n",
+		"trailing commas":      "苹果，\tfruit,\nice cream\tfood，sweet，\n#tag,\n",
+		"spreadsheet":          "\"苹果\"\t\"fruit\"\t\r\n\"ice cream\"\t\"food,sweet\"\r\n\"#tag\",,\r\n,,\r\n\"\"\r\n",
 	} {
 		got, err := sensitive.ReadWords(iotest.OneByteReader(strings.NewReader(saved)))
 		assert.NoError(t, err, name)
@@ -52,15 +57,16 @@ func TestSavedListsReadLikeACleanOne(t *testing.T) {
 }
 
 func TestQuotesProtectWhatIsInside(t *testing.T) {
-	got, err := sensitive.ReadWords(strings.NewReader("\"a, b|c；\"\n\"# one\"\n\"say \"\"hi\"\"\"\n5\" nail\n"))
+	got, err := sensitive.ReadWords(strings.NewReader("\"a, b|c；\"\n\"# one\"\n\"say \"\"hi\"\"\"\n5\" nail\n“梨、桃”\n\"“梨”\"\n"))
 	require.NoError(t, err)
-	assert.Equal(t, sensitive.Words("a, b|c；", "# one", `say "hi"`, `5" nail`), got)
+	assert.Equal(t, sensitive.Words("a, b|c；", "# one", `say "hi"`, `5" nail`, "梨、桃", "“梨”"), got)
 }
 
 func TestAnUnclearLineIsNamedWithItsCure(t *testing.T) {
 	for line, cure := range map[string]string{
 		"pear,plum": "double quotes", "梨，水果": "after a tab", "pear;plum": "one word on each line",
 		"梨；桃": "double quotes", "pear|fruit": "after a tab", "梨｜水果": "after a tab",
+		"梨、桃": "one word on each line", "“梨”，“桃”": "one on each line", "“梨”“桃”": "one on each line",
 		`"pear","plum"`: "one on each line", `"pear`: "one on each line",
 		"\tfruit": "at the start of each line", // an indented word, or the tag of an empty cell?
 
