@@ -14,6 +14,9 @@ const (
 	// flushDelay is how long a vote waits for company.
 	flushDelay = 250 * time.Millisecond
 
+	// drainPause is how long Close waits between tries.
+	drainPause = 100 * time.Millisecond
+
 	// batchVotes keeps one script to a few milliseconds of Redis's time.
 	batchVotes = 1000
 )
@@ -108,6 +111,9 @@ func (b *Board) drain() error {
 	for left := b.buffer.len(); left > 0; {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		err := b.send(ctx)
+		for errors.Is(err, purlin.ErrUnavailable) && worker.Sleep(ctx, drainPause) {
+			err = b.send(ctx)
+		}
 		if ctx.Err() != nil {
 			err = purlin.ErrUnavailable
 		}

@@ -120,7 +120,23 @@ func TestVotesAgeWhileTheyWait(t *testing.T) {
 	assert.Less(t, b.ranking()[0].Score, 4.2)
 }
 
+func TestCloseOutlastsAShortOutage(t *testing.T) {
+	t.Parallel()
+	r := testserver.Embedded(t)
+	rdb, proxy := r.Proxied()
+	b := open(t, rdb, hotsearch.Config{})
+	proxy.Down()
+	b.vote("pear", "a", "b", "c")
+	closed := make(chan error, 1)
+	go func() { closed <- b.Close() }()
+	require.Eventually(t, func() bool { return b.saw("flush error") > 0 }, 20*time.Second, time.Millisecond)
+	proxy.Up()
+	require.NoError(t, <-closed)
+	open(t, r.Client(), hotsearch.Config{}).expect(scores{"pear": 3})
+}
+
 func TestWithoutRedisThereIsNoListAndCloseSaysWhatIsLost(t *testing.T) {
+	t.Parallel()
 	rdb, proxy := testserver.Embedded(t).Proxied()
 	proxy.Down()
 	b := open(t, rdb, hotsearch.Config{})
