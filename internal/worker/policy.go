@@ -39,38 +39,42 @@ type Policy struct {
 func (p Policy) Try(ctx context.Context, attempt int, fn func(context.Context) error) Verdict {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.Timeout)
 	defer cancel()
-	err := p.call(ctx, fn)
-	if err == nil {
-		return Verdict{Outcome: Done}
-	}
-	if _, permanent := errors.AsType[permanentError](err); permanent || attempt > len(p.Retries) {
-		return Verdict{Outcome: Dead, Err: err}
-	}
-	wait := p.Retries[attempt-1]
-	if asked, ok := errors.AsType[retryAfterError](err); ok {
-		wait = asked.wait
-	}
-	return Verdict{Outcome: Retry, Wait: wait, Err: err}
+
+	// fn gets a goroutine of its own, because runtime.Goexit cannot be recovered
+	// from and would take the worker with it.
+	result := make(chan Verdict, 1)
+	go func() {
+		verdict := p.judge(attempt, errExited)
+		defer func() {
+			if cause := recover(); cause != nil {
+				verdict = p.judge(attempt, fmt.Errorf("panic: %v", cause))
+				p.Log.ErrorContext(ctx, "handler panicked", "error", verdict.Err, "stack", string(debug.Stack()))
+			}
+			result <- verdict
+		}()
+		verdict = p.judge(attempt, fn(ctx))
+	}()
+	return <-result
 }
 
 var errExited = errors.New("handler ended its goroutine")
 
-// call gives fn a goroutine of its own, because runtime.Goexit cannot be
-// recovered from and would take the worker with it.
-func (p Policy) call(ctx context.Context, fn func(context.Context) error) error {
-	result := make(chan error, 1)
-	go func() {
-		err := errExited
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("panic: %v", cause)
-				p.Log.ErrorContext(ctx, "handler panicked", "error", err, "stack", string(debug.Stack()))
-			}
-			result <- err
-		}()
-		err = fn(ctx)
-	}()
-	return <-result
+// judge runs err's own methods, which can panic as the handler can: a nil
+// pointer's Unwrap does.
+func (p Policy) judge(attempt int, err error) Verdict {
+	if err == nil {
+		return Verdict{Outcome: Done}
+	}
+	_, permanent := errors.AsType[permanentError](err)
+	asked, hasWait := errors.AsType[retryAfterError](err)
+	switch {
+	case permanent || attempt > len(p.Retries):
+		return Verdict{Outcome: Dead, Err: err}
+	case hasWait:
+		return Verdict{Outcome: Retry, Wait: asked.wait, Err: err}
+	default:
+		return Verdict{Outcome: Retry, Wait: p.Retries[attempt-1], Err: err}
+	}
 }
 
 type permanentError struct{ error }

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"math/rand/v2"
 	"sync/atomic"
@@ -162,4 +163,11 @@ func TestCloseEndsAndAwaitsWhatIsRunning(t *testing.T) {
 		assert.ErrorIs(t, <-result, purlin.ErrClosed)
 		assert.EqualError(t, g.Do(t.Context(), nil), "block: purlin: closed")
 	})
+}
+
+func TestANilPointerAsAnErrorFailsOnlyTheAttempt(t *testing.T) {
+	policy := Policy{Timeout: time.Minute, Retries: []time.Duration{time.Second}, Log: quiet}
+	verdict := policy.Try(t.Context(), 1, func(context.Context) error { return (*fs.PathError)(nil) })
+	assert.Equal(t, Retry, verdict.Outcome)
+	assert.ErrorContains(t, verdict.Err, "nil pointer")
 }
