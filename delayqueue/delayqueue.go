@@ -78,7 +78,8 @@ type Config struct {
 	Retries []time.Duration
 
 	// Timeout is how long one attempt has before its context ends. A handler
-	// that ignores this keeps its worker until it returns. Default: 5 minutes.
+	// that ignores this keeps its worker until it returns, and after about half
+	// an hour its message is delivered again. Default: 5 minutes.
 	Timeout time.Duration
 
 	// Observer hears of each call and each attempt. Default: nobody.

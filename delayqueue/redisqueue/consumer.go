@@ -74,7 +74,7 @@ type consumer struct {
 	wake <-chan struct{}
 
 	turn    int64
-	held    map[*claim]time.Time // with the end of each one's time-out
+	held    map[*claim]time.Time // with when each one's handler counts as hung
 	renewed time.Time
 }
 
@@ -93,9 +93,8 @@ func (c *consumer) Exchange(ctx context.Context, done []*claim, free int) ([]*cl
 	var renew []string
 	renewing := began.Sub(c.renewed) >= c.q.lease/4
 	if renewing {
-		for job, timeout := range c.held {
-			// A handler that ignores its time-out must not hold the message for ever.
-			if began.Before(timeout) {
+		for job, hung := range c.held {
+			if began.Before(hung) {
 				renew = append(renew, job.lease)
 			}
 		}
@@ -117,10 +116,10 @@ func (c *consumer) Exchange(ctx context.Context, done []*claim, free int) ([]*cl
 	}
 
 	claimed := make([]*claim, reply.Len()/2)
-	timeout := time.Now().Add(c.q.settings.Timeout)
+	hung := time.Now().Add(c.q.settings.Timeout).Add(c.q.overrun)
 	for i := range claimed {
 		claimed[i] = &claim{lease: reply.At(2*i + 1).Text(), stored: reply.At(2*i + 2).Text()}
-		c.held[claimed[i]] = timeout
+		c.held[claimed[i]] = hung
 	}
 	idle := min(c.q.poll, c.q.lease/4)
 	if len(claimed) == want && want < free {

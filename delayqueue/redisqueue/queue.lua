@@ -29,7 +29,9 @@ end
 local function announce(channel, due)
   local head = first(DUE)
   if not head or due < head then
-    redis.call('PUBLISH', channel, 'due')
+    -- An error here would end the script with the message half moved. The
+    -- consumers' polling makes up for a notice that an ACL forbids.
+    redis.pcall('PUBLISH', channel, 'due')
   end
 end
 

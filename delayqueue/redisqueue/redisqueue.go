@@ -14,8 +14,15 @@ import (
 	"github.com/purlin/purlin/internal/worker"
 )
 
-// defaultLease is how long a claim lasts without renewal.
-const defaultLease = 20 * time.Second
+const (
+	// defaultLease is how long a claim lasts without renewal.
+	defaultLease = 20 * time.Second
+
+	// defaultOverrun is how long past its time-out a handler keeps its claim. One
+	// that is only slow must not be run again beside itself, and one that hangs
+	// must not hold the message for ever. It is RabbitMQ's default limit too.
+	defaultOverrun = 30 * time.Minute
+)
 
 // Queue is a delay queue on Redis.
 type Queue struct {
@@ -27,7 +34,7 @@ type Queue struct {
 	notices  *subscription.Subscription
 	runs     *worker.Group
 
-	lease, poll time.Duration // tests change them
+	lease, overrun, poll time.Duration // tests change them
 }
 
 var _ interface {
@@ -51,7 +58,8 @@ func New(rdb redis.UniversalClient, name string, cfg delayqueue.Config) (*Queue,
 	}
 	q := &Queue{
 		settings: settings, caller: caller, space: space,
-		channel: space.Shared("wake"), runs: worker.NewGroup(core.Block), lease: defaultLease, poll: slowPoll,
+		channel: space.Shared("wake"), runs: worker.NewGroup(core.Block),
+		lease: defaultLease, overrun: defaultOverrun, poll: slowPoll,
 	}
 	for _, part := range []string{"receipts", "due", "leases", "messages", "ids", "dead", "letters"} {
 		q.keys = append(q.keys, space.Shared(part))

@@ -87,19 +87,19 @@ func TestDefaultLeaseLapsesWithin30Seconds(t *testing.T) {
 	assert.Equal(t, delayqueue.Stats{Ready: 1}, stats)
 }
 
-func TestLeaseIsRenewedUntilTheTimeoutEvenWhileDraining(t *testing.T) {
+func TestLeaseIsRenewedUntilTheHandlerCountsAsHungEvenWhileDraining(t *testing.T) {
 	t.Parallel()
-	const timeout = 3 * time.Second
+	const timeout, overrun = time.Second, 2 * time.Second
 	r := testserver.RealRedis(t)
 	q := open(t, r.Client(), delayqueue.Config{Timeout: timeout})
-	q.lease = 1500 * time.Millisecond
+	q.lease, q.overrun = 1500*time.Millisecond, overrun
 	began := time.Now()
 	queuetest.Schedule(t, q, queuetest.Text("stuck", "", 0))
 	first := queuetest.Consume(t, q, queuetest.NewGate(t).Then(nil))
 	first.Next()
 	first.Cancel()
 	queuetest.Consume(t, open(t, r.Client(), delayqueue.Config{}), nil).Next()
-	assert.Greater(t, time.Since(began), timeout)
+	assert.Greater(t, time.Since(began), timeout+overrun)
 }
 
 func TestOnlyANewFirstMessageWakesConsumers(t *testing.T) {
@@ -193,4 +193,37 @@ func TestFullRedisRefusesNewMessagesAndIsWorkedOff(t *testing.T) {
 	in.Bodies(6)
 	awaitStats(t, q, delayqueue.Stats{})
 	in.Empty()
+}
+
+func TestSuccessAfterTheTimeoutFinishesTheMessage(t *testing.T) {
+	t.Parallel()
+	q := open(t, testserver.Embedded(t).Client(), delayqueue.Config{Timeout: time.Millisecond})
+	q.lease = 1500 * time.Millisecond
+	queuetest.Schedule(t, q, queuetest.Text("slow", "", 0))
+	gate := queuetest.NewGate(t)
+	in := queuetest.Consume(t, q, gate.Then(nil))
+	in.Next()
+	time.Sleep(2 * q.lease)
+	gate.Open()
+	awaitStats(t, q, delayqueue.Stats{})
+	in.Empty()
+}
+
+// Since Redis 7, a new user may use no channel.
+func TestUserWhoMayNotPublishLosesNoMessage(t *testing.T) {
+	r := testserver.RealRedis(t)
+	admin := r.Admin()
+	require.NoError(t, admin.ACLSetUser(t.Context(), "mute", "on", ">secret", "~*", "+@all", "resetchannels").Err())
+	t.Cleanup(func() { assert.NoError(t, admin.ACLDelUser(context.WithoutCancel(t.Context()), "mute").Err()) })
+	rdb := redis.NewClient(&redis.Options{Addr: r.Addr, Username: "mute", Password: "secret"})
+	t.Cleanup(func() { assert.NoError(t, rdb.Close()) })
+	q := open(t, rdb, delayqueue.Config{Retries: []time.Duration{0}})
+
+	queuetest.Schedule(t, open(t, r.Client(), delayqueue.Config{}), queuetest.Text("m", "", 0))
+	in := queuetest.Consume(t, q, queuetest.Fail(errBusy))
+	in.Bodies(2)
+	require.NoError(t, q.RetryDeadLetter(t.Context(), queuetest.AwaitDead(t, q, 1)[0].Ref))
+	in.Bodies(2)
+	queuetest.Schedule(t, q, queuetest.Text("n", "", 0))
+	assert.Equal(t, "n", in.Next().ID)
 }
