@@ -1,9 +1,10 @@
 -- Begins, changes or ends a key's ban.
 --
--- KEYS   the key's hash
+-- KEYS   receipts, the key's state (see state.lua)
 -- ARGV   how long the ban lasts from now, in microseconds; 0 ends it
 -- Reply  "ok"
 return once(function()
-  redis.call('HSET', KEYS[1], 'ban', int(now_us() + ARGV[1]))
-  return 'ok', math.ceil(ARGV[1] / 1000)
+  local rest = cut(redis.call('GET', KEYS[2]) or '', BAN)
+  save(KEYS[2], ';ban 0 ' .. int(now_us() + ARGV[1]) .. ' 0', ARGV[1] + 0, rest)
+  return 'ok', 0
 end)

@@ -5,6 +5,8 @@ import (
 	"context"
 	_ "embed"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/purlin/purlin/internal/rediscall"
@@ -25,7 +27,7 @@ var (
 	//go:embed listbans.lua
 	listBansSource string
 
-	banScript      = rediscall.NewScript(rediscall.Receipted, banSource)
+	banScript      = rediscall.NewScript(rediscall.Receipted, stateSource, banSource)
 	resetScript    = rediscall.NewScript(rediscall.Receipted, resetSource)
 	noteBanScript  = rediscall.NewScript(rediscall.Repeatable, noteBanSource)
 	listBansScript = rediscall.NewScript(rediscall.Repeatable, listBansSource)
@@ -60,22 +62,23 @@ func (l *Redis) Reset(ctx context.Context, key string) error {
 func (l *Redis) Bans(ctx context.Context, n int) ([]Ban, error) {
 	found := map[string]time.Duration{} // a key can move to another page meanwhile
 	for from := 0; len(found) < n; from += banPage {
-		page, err := l.redis.Do(ctx, listBansScript.Call(l.banIndex(), rediscall.Int(from), rediscall.Int(from+banPage-1)))
+		page, err := l.redis.Do(ctx, listBansScript.Call(l.keys.banIndex(), rediscall.Int(from), rediscall.Int(from+banPage-1)))
 		if err != nil {
 			return nil, err
 		}
 		now, keys := page.At(0).Int(), page.At(1)
 		reads := make([]rediscall.Call, keys.Len())
 		for i := range reads {
-			reads[i] = rediscall.Read("HGET", l.keys.Key(keys.At(i).Text()), "ban")
+			_, own := l.keys.of(keys.At(i).Text(), nil)
+			reads[i] = rediscall.Read("GET", own[0])
 		}
-		ends, err := l.redis.DoAll(ctx, reads)
+		states, err := l.redis.DoAll(ctx, reads)
 		if err != nil {
 			return nil, err
 		}
-		for i, end := range ends {
-			if end.Int() > now {
-				found[keys.At(i).Text()] = time.Duration(end.Int()-now) * time.Microsecond
+		for i, state := range states {
+			if left := banEnd(state.Text()) - now; left > 0 {
+				found[keys.At(i).Text()] = time.Duration(left) * time.Microsecond
 			}
 		}
 		if keys.Len() < banPage {
@@ -83,6 +86,14 @@ func (l *Redis) Bans(ctx context.Context, n int) ([]Ban, error) {
 		}
 	}
 	return longestBans(found, n), nil
+}
+
+// banEnd reads a key's state, and gives 0 if it has no ban.
+func banEnd(state string) int64 {
+	_, entry, _ := strings.Cut(state, ";ban 0 ")
+	word, _, _ := strings.Cut(entry, " ")
+	end, _ := strconv.ParseInt(word, 10, 64)
+	return end
 }
 
 func longestBans(left map[string]time.Duration, n int) []Ban {
@@ -99,16 +110,13 @@ func (l *Redis) change(ctx context.Context, name string, script *rediscall.Scrip
 		return err
 	}
 	op := l.events.Begin(name)
-	_, err := l.redis.Do(ctx, script.Call([]string{l.keys.Key(key)}, args...))
+	receipts, own := l.keys.of(key, nil)
+	_, err := l.redis.Do(ctx, script.Call(slices.Concat(receipts, own), args...))
 	op.End(ctx, "ok", err)
 	return err
 }
 
 func (l *Redis) noteBan(ctx context.Context, key string, d time.Duration) error {
-	_, err := l.redis.Do(ctx, noteBanScript.Call(l.banIndex(), key, rediscall.Millis(d), rediscall.Int(maxListed)))
+	_, err := l.redis.Do(ctx, noteBanScript.Call(l.keys.banIndex(), key, rediscall.Millis(d), rediscall.Int(maxListed)))
 	return err
-}
-
-func (l *Redis) banIndex() []string {
-	return []string{l.keys.Shared("bans")}
 }

@@ -1,121 +1,146 @@
--- What take.lua and peek.lua share. Times are in microseconds.
+-- What take.lua and peek.lua share, after state.lua.
 --
--- KEYS[1]   the key's hash: "ban" is when its ban ends, and each rule's usage is
---           in a field named by its kind and period:
---             t<period>  "<tokens used> <time> <part of a token, in 1/period>"
---             f<period>  "<used> <start of the window> 0"
---             s<period>  "<total ever logged> <time of the last call> 0"
--- KEYS[2..] a list for each sliding window, of "<time> <total before the call>"
--- ARGV      cost, length of a ban (or 0), then five for each rule: field, kind,
---           period, limit, rate
+-- ARGV begins with the cost, the length of a ban (or 0) and the number of rules,
+-- and then has three for each rule: its entry's name, its limit and its rate.
 
--- first_entry returns the index of the first entry of a log whose time or total
--- (part 1 or 2) is at least bound, and that entry's time and total.
-local function first_entry(log, from, part, bound)
-  local low, high, probe = from, nil, from
-  local time, total
-  repeat
-    local t, n = string.match(redis.call('LINDEX', log, probe) or '', '(%d+) (%d+)')
-    t, n = tonumber(t), tonumber(n)
-    if not t or (part == 1 and t or n) >= bound then
-      high, time, total = probe, t, n
-    else
-      low = probe + 1
+-- decider returns decide, below. It is a function so that a script that does not
+-- need it does not pay for setting it up.
+local function decider()
+  local cost, ban_for, rules = ARGV[1] + 0, ARGV[2] + 0, {}
+  local keys_each = 1 -- the state, and a log for each sliding window
+  for n = 1, ARGV[3] + 0 do
+    local name = ARGV[3 * n + 1]
+    local rule = {
+      kind = sub(name, 1, 1), period = sub(name, 2) + 0, limit = ARGV[3 * n + 2] + 0, rate = ARGV[3 * n + 3] + 0,
+      format = ';' .. name .. ' %d %d %d', pattern = ';' .. name .. NUMBERS, used = 0, at = 0, part = 0,
+    }
+    if rule.kind == 's' then
+      rule.log = keys_each
+      keys_each = keys_each + 1
     end
-    -- It is nearly always near the start, so gallop before bisecting.
-    probe = high and math.floor((low + high) / 2) or 2 * low - from
-  until low == high
-  return low, time, total
-end
-
--- decide lets up to calls calls pass, in order. With 0 it writes nothing. It
--- returns "<passed> <ban left> <1 if the ban is new>", followed for each rule by
--- "<room before these calls> <wait of one more call> <time until reset>"; and
--- how many ms the hash must live, if it was written.
-local function decide(calls, last_rule)
-  local key, now, cost = KEYS[1], now_us(), ARGV[1] + 0
-  local ban = math.max((redis.call('HGET', key, 'ban') or 0) - now, 0)
-  local passed = ban > 0 and 0 or calls
-
-  local rules, logs = {}, 1
-  for i = 3, last_rule, 5 do
-    local kind, period = ARGV[i + 1], ARGV[i + 2] + 0
-    local used, at, part, log, head, total = 0, now, 0, nil, 0, 0
-    local stored = redis.call('HGET', key, ARGV[i])
-    if stored then
-      used, at, part = string.match(stored, '(%d+) (%d+) (%d+)')
-      used, at, part = used + 0, at + 0, part + 0
-    end
-    if kind == 't' then
-      part = part + math.max(now - at, 0) * ARGV[i + 4]
-      local refill = math.floor(part / period)
-      used, at, part = used - refill, now, math.max(part - refill * period, 0)
-      if used <= 0 then
-        used, part = 0, 0
-      end
-    elseif kind == 'f' then
-      if now >= at + period then
-        used, at = 0, now
-      end
-    else
-      logs = logs + 1
-      log, total, used = KEYS[logs], used, 0
-      if stored then
-        local _, oldest
-        head, _, oldest = first_entry(log, 0, 1, now - period + 1)
-        used = total - (oldest or total)
-      end
-    end
-    passed = math.min(passed, math.max(math.floor((ARGV[i + 3] - used) / cost), 0))
-    rules[#rules + 1] = {used, at, part, log, head, total}
+    rules[n] = rule
   end
 
-  local life, new_ban = nil, 0
-  if passed < calls and ban == 0 and ARGV[2] ~= '0' then
-    ban, new_ban = ARGV[2] + 0, 1
-    life = ban
-    redis.call('HSET', key, 'ban', int(now + ban))
+  -- first_entry returns the index of the first entry of a log whose time or total
+  -- (part 1 or 2) is at least bound, and that entry's total.
+  local function first_entry(log, from, part, bound)
+    local low, high, probe, total = from, nil, from, nil
+    repeat
+      local _, _, t, n = find(redis.call('LINDEX', log, probe) or '', '(%d+) (%d+)')
+      if not t or (part == 1 and t or n) + 0 >= bound then
+        high, total = probe, tonumber(n)
+      else
+        low = probe + 1
+      end
+      -- It is nearly always near the start, so gallop before bisecting.
+      probe = high and floor((low + high) / 2) or 2 * low - from
+    until low == high
+    return low, total
   end
 
-  local answer = string.format('%d %d %d', passed, ban, new_ban)
-  for n, rule in ipairs(rules) do
-    local i = 5 * n - 2
-    local kind, period, limit = ARGV[i + 1], ARGV[i + 2] + 0, ARGV[i + 3] + 0
-    local before, at, part, log, head, total = rule[1], rule[2], rule[3], rule[4], rule[5], rule[6]
-    local used = before + passed * cost
-    local count = used
-    if log and passed > 0 then
-      if before == 0 then
-        redis.call('DEL', log)
-      elseif head > 0 then
-        redis.call('LTRIM', log, head, -1)
+  -- measure notes in a rule what the key at KEYS[k] has used of it by now, and
+  -- returns the state without the rule's entry.
+  local function measure(rule, k, state, now)
+    local rest, used, at, part = cut(state, rule.pattern)
+    if not used then
+      used, at, part = 0, now, 0
+    elseif rule.kind == 't' then
+      used, part = refill(used, part, now - at, rule.rate, rule.period)
+      at = now
+    elseif rule.kind == 'f' and now >= at + rule.period then
+      used, at = 0, now
+    end
+    if rule.log then
+      local oldest
+      rule.total, rule.head = used, 0
+      if used > 0 then
+        rule.head, oldest = first_entry(KEYS[k + rule.log], 0, 1, now - rule.period + 1)
       end
-      head, at = 0, math.max(at, now)
-      redis.call('RPUSH', log, string.format('%d %d', at, total))
-      redis.call('PEXPIRE', log, int(math.ceil((at + period - now) / 1000) + 1000))
-      total = total + passed * cost
-      count = total
+      used = used - (oldest or used)
+    end
+    rule.used, rule.at, rule.part = used, at, part
+    return rest
+  end
+
+  local function append(rule, log, taken, now)
+    if rule.used == 0 then
+      redis.call('DEL', log)
+    elseif rule.head > 0 then
+      redis.call('LTRIM', log, rule.head, -1)
+    end
+    rule.head, rule.at = 0, math.max(rule.at, now)
+    redis.call('RPUSH', log, format('%d %d', rule.at, rule.total))
+    redis.call('PEXPIRE', log, int(ceil((rule.at + rule.period - now) / 1000) + 1000))
+    rule.total = rule.total + taken
+  end
+
+  -- until_back returns how long it takes until amount of what is used has come back.
+  local function until_back(rule, k, used, amount, now)
+    if amount <= 0 then
+      return 0
+    elseif rule.kind == 't' then
+      local wait = ceil((amount * rule.period - rule.part) / rule.rate)
+      return wait < 3e15 and wait or 3e15 -- a century, which keeps the numbers whole
+    elseif rule.log and amount < used then
+      -- The last call that must leave the window is just before the first that may stay.
+      local log = KEYS[k + rule.log]
+      local stays = first_entry(log, rule.head, 2, rule.total - used + amount)
+      return string.match(redis.call('LINDEX', log, stays - 1), '%d+') + rule.period - now
+    end
+    return rule.at + rule.period - now
+  end
+
+  -- decide lets up to calls calls pass, in order, on the key at KEYS[k]. With 0 it
+  -- writes nothing. Its answer is "<passed>", and for each rule " <room before
+  -- these calls> <time until reset>". If a call is left over, " <ban left> <1 if the
+  -- ban is new>" follows, and for each rule " <that call's wait>". It also returns
+  -- whether it wrote.
+  local function decide(k, state, calls)
+    local now = now_us()
+    local rest, _, ban_ends = cut(state, BAN)
+    local ban = ban_ends and ban_ends > now and ban_ends - now or 0
+    local passed = ban > 0 and 0 or calls
+    for n = 1, #rules do
+      local rule = rules[n]
+      rest = measure(rule, k, rest, now)
+      local room = rule.limit - rule.used
+      if passed * cost > room then
+        passed = room > 0 and floor(room / cost) or 0
+      end
     end
 
-    local short, wait, reset = used + cost - limit, 0, 0
-    if kind == 't' then
-      -- The cap, a century, keeps the numbers whole.
-      reset = math.min(math.ceil((used * period - part) / ARGV[i + 4]), 3e15)
-      wait = math.min(math.ceil((short * period - part) / ARGV[i + 4]), 3e15)
-    elseif used > 0 then
-      reset = at + period - now
-      wait = reset
-      if log and short > 0 and (passed < calls or calls == 0) then
-        -- The last call that must leave the window is just before the first that may stay.
-        local stays = first_entry(log, head, 2, total - used + short)
-        wait = string.match(redis.call('LINDEX', log, stays - 1), '%d+') + period - now
+    local answer, entries, life, taken = passed == 1 and '1' or int(passed), '', 0, passed * cost
+    for n = 1, #rules do
+      local rule = rules[n]
+      local used = rule.used + taken
+      if rule.log and taken > 0 then
+        append(rule, KEYS[k + rule.log], taken, now)
+      end
+      local reset = until_back(rule, k, used, used, now)
+      answer = answer .. format(' %d %d', rule.limit - rule.used, reset)
+      if used > 0 then
+        entries = entries .. format(rule.format, rule.total or used, rule.at, rule.part)
+        life = reset > life and reset or life
       end
     end
-    if passed > 0 then
-      redis.call('HSET', key, ARGV[i], string.format('%d %d %d', count, at, part))
-      life = math.max(life or 0, reset)
+
+    local new_ban = passed < calls and ban == 0 and ban_for > 0
+    if new_ban then
+      ban, life = ban_for, math.max(life, ban_for)
+      entries = entries .. ';ban 0 ' .. int(now + ban) .. ' 0'
     end
-    answer = answer .. string.format(' %d %d %d', limit - before, short > 0 and wait or 0, reset)
+    if passed < calls or calls == 0 then
+      answer = answer .. ' ' .. int(ban) .. (new_ban and ' 1' or ' 0')
+      for _, rule in ipairs(rules) do
+        local used = rule.used + taken
+        answer = answer .. ' ' .. int(until_back(rule, k, used, used + cost - rule.limit, now))
+      end
+    end
+    if passed > 0 or new_ban then
+      save(KEYS[k], entries, life, rest)
+    end
+    return answer, passed > 0 or new_ban
   end
-  return answer, life and math.ceil(life / 1000)
+
+  return decide
 end

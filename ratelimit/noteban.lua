@@ -1,5 +1,5 @@
 -- Adds a key to the index of bans, which drops those that end soonest when it
--- is full. The index only says where to look: a key's own hash has the truth.
+-- is full. The index only says where to look: a key's own state has the truth.
 --
 -- KEYS   the index, a ZSet of keys by the ms at which their bans end
 -- ARGV   the key, the ban's length in ms, the size limit of the index

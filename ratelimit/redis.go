@@ -16,10 +16,9 @@ import (
 	"github.com/purlin/purlin/internal/rediscall"
 )
 
-// format is the version of the keys, which decide.lua describes.
-const format = 1
-
 var (
+	//go:embed state.lua
+	stateSource string
 	//go:embed decide.lua
 	decideSource string
 	//go:embed take.lua
@@ -27,15 +26,15 @@ var (
 	//go:embed peek.lua
 	peekSource string
 
-	takeScript = rediscall.NewScript(rediscall.Receipted, decideSource, takeSource)
-	peekScript = rediscall.NewScript(rediscall.Repeatable, decideSource, peekSource)
+	takeScript = rediscall.NewScript(rediscall.Receipted, stateSource, decideSource, takeSource)
+	peekScript = rediscall.NewScript(rediscall.Repeatable, stateSource, decideSource, peekSource)
 )
 
 // Redis is a [Limiter] whose limits hold across processes.
 type Redis struct {
 	cfg    Config
 	usual  []string // the script's arguments for a cost of 1 under the Config's rules
-	keys   keyspace.Space
+	keys   keyNames
 	redis  *rediscall.Caller
 	local  *Local // decides in an outage
 	events observe.Reporter
@@ -49,7 +48,8 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Redis, error) {
 	}
 	l := &Redis{cfg: cfg, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer}}
 	l.usual = l.arguments(Request{N: 1, Rules: cfg.Rules})
-	if l.keys, err = keyspace.New(block, name, format); err != nil {
+	space, err := keyspace.New(block, name, format)
+	if err != nil {
 		return nil, err
 	}
 	if l.local, err = NewLocal(name, Config{BanFor: cfg.BanFor, MaxLocalKeys: cfg.MaxLocalKeys}); err != nil {
@@ -61,6 +61,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.keys = newKeyNames(space, l.redis.Clustered())
 	return l, nil
 }
 
@@ -82,7 +83,8 @@ func (l *Redis) Take(ctx context.Context, req Request) (res Result, err error) {
 	if !usual {
 		args = l.arguments(req)
 	}
-	reply, err := l.redis.Do(ctx, takeScript.Call(l.keysOf(req), args...).Merge())
+	receipts, own := l.keys.of(req.Key, req.Rules)
+	reply, err := l.redis.Do(ctx, takeScript.Call(receipts, args...).MergeOn(own...))
 	if errors.Is(err, purlin.ErrUnavailable) && l.cfg.OnOutage != FailClosed {
 		return l.degrade(req), nil
 	}
@@ -106,7 +108,8 @@ func (l *Redis) Peek(ctx context.Context, key string, rules ...Rule) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	reply, err := l.redis.Do(ctx, peekScript.Call(l.keysOf(req), l.arguments(req)...))
+	_, own := l.keys.of(key, req.Rules)
+	reply, err := l.redis.Do(ctx, peekScript.Call(own, l.arguments(req)...))
 	if err != nil {
 		return Result{}, err
 	}
@@ -134,29 +137,23 @@ func (l *Redis) degrade(req Request) Result {
 	return res
 }
 
-func (l *Redis) keysOf(req Request) []string {
-	keys := []string{l.keys.Key(req.Key)}
-	for i := range req.Rules {
-		if rule := &req.Rules[i]; rule.kind == sliding {
-			keys = append(keys, l.keys.Key(req.Key, rule.meter))
-		}
-	}
-	return keys
-}
-
 func (l *Redis) arguments(req Request) []string {
-	args := make([]string, 0, 2+5*len(req.Rules))
-	args = append(args, rediscall.Int(req.N), rediscall.Int(l.cfg.BanFor.Microseconds()))
+	args := make([]string, 0, 3+3*len(req.Rules))
+	args = append(args, rediscall.Int(req.N), rediscall.Int(l.cfg.BanFor.Microseconds()), rediscall.Int(len(req.Rules)))
 	for _, r := range req.Rules {
-		args = append(args, r.meter, string(r.kind), rediscall.Int(r.period.Microseconds()), rediscall.Int(r.limit), rediscall.Int(r.rate))
+		args = append(args, r.meter, rediscall.Int(r.limit), rediscall.Int(r.rate))
 	}
 	return args
 }
 
-// readVerdict finds one call's verdict in the answer of decide.lua, and whether
+// readVerdict finds one call's verdict in the answers of decide.lua, and whether
 // it is the call that began a ban.
 func readVerdict(reply rediscall.Reply, req Request) (v verdict, beganBan bool) {
 	rest := reply.Text()
+	for range reply.Group {
+		rest = rest[strings.IndexByte(rest, ';')+1:]
+	}
+	rest, _, _ = strings.Cut(rest, ";")
 	next := func() int64 {
 		var word string
 		word, rest, _ = strings.Cut(rest, " ")
@@ -164,18 +161,17 @@ func readVerdict(reply rediscall.Reply, req Request) (v verdict, beganBan bool) 
 		return n
 	}
 	passed := int(next())
-	v.allowed = reply.Index < passed
+	for i := range req.Rules {
+		v.rules[i].remaining = int(next()) - min(reply.Index+1, passed)*req.N
+		v.rules[i].reset = time.Duration(next()) * time.Microsecond
+	}
+	if v.allowed = reply.Index < passed; v.allowed {
+		return v, false
+	}
 	v.ban = time.Duration(next()) * time.Microsecond
 	beganBan = next() == 1 && reply.Index == passed
 	for i := range req.Rules {
-		v.rules[i] = standing{
-			remaining: int(next()) - min(reply.Index+1, passed)*req.N,
-			wait:      time.Duration(next()) * time.Microsecond,
-			reset:     time.Duration(next()) * time.Microsecond,
-		}
-		if v.allowed {
-			v.rules[i].wait = 0
-		}
+		v.rules[i].wait = time.Duration(next()) * time.Microsecond
 	}
 	return v, beganBan
 }

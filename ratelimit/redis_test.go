@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,7 +56,7 @@ func TestLateCopyOfAnOperatorsCallUndoesNothing(t *testing.T) {
 		for _, lift := range []func(context.Context, string) error{l.Unban, l.Reset} {
 			proxy.LoseReply(t, faultproxy.Scripts, func() { require.NoError(t, lift(ctx, "k")) })
 			deliver := proxy.HoldRequest(t, faultproxy.Scripts, func() { require.NoError(t, lift(ctx, "k")) })
-			proxy.LoseReply(t, "{k}", func() { require.NoError(t, l.Ban(ctx, "k", time.Hour)) })
+			proxy.LoseReply(t, "}:k\r\n", func() { require.NoError(t, l.Ban(ctx, "k", time.Hour)) })
 			deliver()
 			assert.True(t, peek(t, l, "k").Banned)
 		}
@@ -100,9 +101,13 @@ func TestEveryKeyHasATTLEvenWhenTheRateIsAboveTheBurst(t *testing.T) {
 		assert.False(t, allow(t, l, "k").Degraded)
 		assert.True(t, allow(t, l, "k").Banned)
 		keys := r.Keys()
-		assert.Len(t, keys, 3)
+		assert.Len(t, keys, 4, "receipts, state, log, and the index of bans")
 		for key, ttl := range keys {
-			assert.Greater(t, ttl, 59*time.Minute, key)
+			if strings.HasSuffix(key, "}") {
+				assert.Greater(t, ttl, time.Minute, key)
+			} else {
+				assert.Greater(t, ttl, 59*time.Minute, key)
+			}
 		}
 	})
 }

@@ -2,8 +2,10 @@ package ratelimit_test
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -127,6 +129,39 @@ func TestExactlyTheLimitPassesEachWithItsOwnRemaining(t *testing.T) {
 		assert.Len(t, remainings, limit)
 		assert.True(t, remainings[0] && remainings[limit-1])
 	})
+}
+
+func TestKeysThatShareAScriptKeepTheirOwnCounts(t *testing.T) {
+	eachLimiter(t, func(t *testing.T, w world) {
+		l := w.open(ratelimit.Config{Rules: everyKind(20), BanFor: time.Hour})
+		var passed [16]atomic.Int32
+		var wg sync.WaitGroup
+		for i := range 4 * len(passed) {
+			wg.Go(func() {
+				key := i % len(passed)
+				for range 1 + key {
+					if res, err := l.Allow(t.Context(), strconv.Itoa(key)); assert.NoError(t, err) && res.Allowed {
+						passed[key].Add(1)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		for key := range passed {
+			assert.EqualValues(t, min(4*(1+key), 20), passed[key].Load())
+			assert.Equal(t, key > 4, peek(t, l, strconv.Itoa(key)).Banned)
+		}
+	})
+}
+
+func TestShortRuleDoesNotShortenTheLifeOfOtherUsage(t *testing.T) {
+	w := onRedis(t, testserver.Embedded(t))
+	l := w.open(ratelimit.Config{Rules: rules(ratelimit.FixedWindow(1, time.Hour))})
+	allow(t, l, "k")
+	take(t, l, ratelimit.Request{Key: "k", Rules: rules(ratelimit.FixedWindow(1, time.Second))})
+	require.NoError(t, l.Unban(t.Context(), "k"))
+	w.advance(50 * time.Minute)
+	assert.False(t, allow(t, l, "k").Allowed)
 }
 
 func TestFreshBucketOfTenReportsNine(t *testing.T) {

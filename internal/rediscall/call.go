@@ -63,6 +63,7 @@ type Call struct {
 	args   []string
 	merges bool
 	item   []string
+	own    []string // keys
 }
 
 // Call describes a run of the script, on at least one key.
@@ -76,6 +77,15 @@ func (s *Script) Call(keys []string, args ...string) Call {
 // finds its own part by [Reply.Index].
 func (c Call) Merge(item ...string) Call {
 	c.merges, c.item = true, item
+	return c
+}
+
+// MergeOn is Merge for calls that each bring keys of their own, in the slot of the
+// shared ones. Calls with the same keys form a group. The script gets each group's
+// keys after the shared keys, and each group's size after the shared arguments.
+// A caller finds its part of the reply by [Reply.Group] and [Reply.Index].
+func (c Call) MergeOn(keys ...string) Call {
+	c.merges, c.own = true, keys
 	return c
 }
 

@@ -177,7 +177,7 @@ func (c *Caller) await(ctx context.Context, t ticket) (Reply, error) {
 	if err := t.command.err; err != nil {
 		return Reply{}, c.wrap(err)
 	}
-	return Reply{Index: t.index, value: t.command.value}, nil
+	return Reply{Group: t.group, Index: t.index, value: t.command.value}, nil
 }
 
 // lineFor does no I/O: MasterForKey needs none once the client has its map.
@@ -214,6 +214,11 @@ func (c *Caller) forgetIdleNodes() {
 		}
 		return true
 	})
+}
+
+// Clustered reports whether keys in different slots can be on different servers.
+func (c *Caller) Clustered() bool {
+	return c.cluster != nil
 }
 
 // Closed returns [purlin.ErrClosed] after Close, for calls that a block answers

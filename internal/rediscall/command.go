@@ -2,6 +2,7 @@ package rediscall
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
@@ -10,9 +11,10 @@ import (
 // command is one Redis command, and the calls that wait for it.
 type command struct {
 	Call
-	calls int      // merged into it
-	items []string // theirs, in order
-	bytes int
+	calls  int      // merged into it
+	items  []string // theirs, in order
+	groups []group  // or, after MergeOn, their keys
+	bytes  int
 
 	sameKey *command // the one before it in its batch with the same first key
 
@@ -36,15 +38,28 @@ func newCommand(call *Call) *command {
 
 // ticket is one call's place in a command.
 type ticket struct {
-	command *command
-	index   int
+	command      *command
+	group, index int
+}
+
+type group struct {
+	keys  []string
+	calls int
 }
 
 func (c *command) join(call *Call) ticket {
-	c.items = append(c.items, call.item...)
 	c.calls++
 	c.waiting.Add(1)
-	return ticket{command: c, index: c.calls - 1}
+	if call.own == nil {
+		c.items = append(c.items, call.item...)
+		return ticket{command: c, index: c.calls - 1}
+	}
+	i := slices.IndexFunc(c.groups, func(g group) bool { return g.keys[0] == call.own[0] })
+	if i < 0 {
+		i, c.groups = len(c.groups), append(c.groups, group{keys: call.own})
+	}
+	c.groups[i].calls++
+	return ticket{command: c, group: i, index: c.groups[i].calls - 1}
 }
 
 func refused(call *Call, err error) ticket {
@@ -75,31 +90,42 @@ type wire struct{ *redis.Cmd }
 
 func (wire) NoRetry() bool { return true }
 
-// encode writes the command for one attempt. Arguments go as pointers, which
-// go-redis accepts and which cost no allocation.
+// encode writes the command for one attempt.
 func (c *command) encode(ctx context.Context) wire {
-	args := make([]any, 0, 7+len(c.keys)+len(c.args)+len(c.items))
+	keys := len(c.keys) + len(c.groups)*len(c.own)
+	args := make([]any, 0, 7+keys+len(c.args)+len(c.items)+len(c.groups))
 	if c.script == nil {
 		args = append(args, c.read)
 	} else if source, sha := c.script.text(); c.sendSource {
-		args = append(args, "eval", source, len(c.keys))
+		args = append(args, "eval", source, keys)
 	} else {
-		args = append(args, "evalsha", sha, len(c.keys))
+		args = append(args, "evalsha", sha, keys)
 	}
 	for _, key := range c.keys {
 		args = append(args, key)
 	}
-	for i := range c.args {
-		args = append(args, &c.args[i])
-	}
-	if c.script != nil && c.merges {
-		args = append(args, c.calls)
-		for i := range c.items {
-			args = append(args, &c.items[i])
+	for _, g := range c.groups {
+		for _, key := range g.keys {
+			args = append(args, key)
 		}
+	}
+	args = appendEach(args, c.args)
+	for _, g := range c.groups {
+		args = append(args, g.calls)
+	}
+	if c.script != nil && c.merges && c.own == nil {
+		args = appendEach(append(args, c.calls), c.items)
 	}
 	if c.replay() == Receipted {
 		args = append(args, &c.sender, &c.number, min(c.resends, 1))
 	}
 	return wire{redis.NewCmd(ctx, args...)}
+}
+
+// appendEach appends pointers, which go-redis accepts and which cost no allocation.
+func appendEach(args []any, texts []string) []any {
+	for i := range texts {
+		args = append(args, &texts[i])
+	}
+	return args
 }

@@ -10,8 +10,9 @@ local argc = #ARGV
 local sender, number, resent = ARGV[argc - 2], ARGV[argc - 1], ARGV[argc] == '1'
 ARGV[argc], ARGV[argc - 1], ARGV[argc - 2] = nil, nil, nil
 
--- How long a copy may lie in the network, as TCP's maximum segment lifetime.
-local RECEIPT_MS = 120000
+-- How long a copy may lie in the network, as TCP's maximum segment lifetime, and
+-- how much less a receipt may live.
+local RECEIPT_MS, SLACK_MS = 120000, 1000
 
 local function sweep_receipts()
   local now = now_ms()
@@ -40,8 +41,9 @@ end
 -- its receipts, so the script keeps its deadlines in fields.
 local function once(work)
   local receipt = redis.call('HGET', KEYS[1], sender)
+  local last, at, from
   if receipt then
-    local last, from = string.match(receipt, '^(%d+) %d+ ()')
+    last, at, from = string.match(receipt, '^(%d+) (%d+) ()')
     if last == number then
       return string.sub(receipt, from)
     elseif tonumber(last) > tonumber(number) then
@@ -53,8 +55,16 @@ local function once(work)
   local answer, life = work()
   -- Even a refusal needs a receipt while an earlier copy may be on its way.
   if life or resent then
-    redis.call('HSET', KEYS[1], sender, number .. ' ' .. int(now_ms()) .. ' ' .. answer)
-    keep(KEYS[1], math.max(life or 0, RECEIPT_MS))
+    -- A receipt's time is when the key's life was last extended for it, which
+    -- need not be done for every command.
+    if not at or at + SLACK_MS < now_ms() then
+      at = int(now_ms())
+      life = math.max(life or 0, RECEIPT_MS)
+    end
+    redis.call('HSET', KEYS[1], sender, number .. ' ' .. at .. ' ' .. answer)
+    if life and life > 0 then
+      keep(KEYS[1], life)
+    end
     if not receipt and redis.call('HLEN', KEYS[1]) > 16 then
       sweep_receipts()
     end

@@ -9,8 +9,9 @@ import (
 // have gives the zero value, so scripts name success with a word or a number
 // other than 0.
 type Reply struct {
-	// Index is the call's place, from 0, among those it was merged with.
-	Index int
+	// Index is the call's place, from 0, among those it was merged with; after
+	// MergeOn, among those of its Group.
+	Group, Index int
 
 	value any // nil, int64, string or []any, as go-redis decodes them
 }

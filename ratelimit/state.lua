@@ -1,0 +1,49 @@
+-- What the scripts share. Times are in microseconds.
+--
+-- A key's state is one string, a run of entries ";<name> <a> <b> <c>". A rule's
+-- entry is named by its kind and period:
+--   t<period>  tokens used, when, and part of a token in units of 1/period
+--   f<period>  calls used, the start of the window, 0
+--   s<period>  the total ever logged, the time of the last call, 0
+--   ban        0, when the ban ends, 0
+-- A sliding window also has a log: a list of "<time> <total before the call>".
+-- It counts only while the state has its entry.
+
+local find, sub, format, floor, ceil = string.find, string.sub, string.format, math.floor, math.ceil
+
+local NUMBERS = ' (%d+) (%d+) (%d+)'
+local BAN = ';ban' .. NUMBERS
+
+-- cut takes an entry out of a state. It returns the rest, and the entry's numbers
+-- if it was there.
+local function cut(state, pattern)
+  local from, to, a, b, c = find(state, pattern)
+  if not from then
+    return state
+  elseif to - from + 1 == #state then
+    return '', a + 0, b + 0, c + 0
+  end
+  return sub(state, 1, from - 1) .. sub(state, to + 1), a + 0, b + 0, c + 0
+end
+
+-- save writes entries that matter for life more, beside the rest of a state. The
+-- spare second covers a server whose expiry is coarser than its clock.
+local function save(key, entries, life, rest)
+  life = ceil(life / 1000) + 1000
+  if rest ~= '' then
+    life = math.max(life, redis.call('PTTL', key))
+  end
+  redis.call('SET', key, entries .. rest, 'PX', format('%d', life))
+end
+
+-- refill returns a bucket's used tokens and its part of a token, after some time.
+local function refill(used, part, elapsed, rate, period)
+  if elapsed > 0 then
+    part = part + elapsed * rate
+  end
+  local whole = floor(part / period)
+  if whole >= used then
+    return 0, 0
+  end
+  return used - whole, part % period
+end
