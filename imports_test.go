@@ -42,13 +42,14 @@ var mayRequire = []string{
 
 // buildsOn lists the only blocks that compile another.
 var buildsOn = map[string]string{
+	"cache/pages":            "cache",
 	"delayqueue/rabbitqueue": "delayqueue",
 	"delayqueue/redisqueue":  "delayqueue",
 	"sensitive/redislist":    "sensitive",
 }
 
 // withoutRedis lists the blocks that compile no Redis client.
-var withoutRedis = []string{"delayqueue", "sensitive"}
+var withoutRedis = []string{"delayqueue", "resilience", "sensitive"}
 
 func goTool(t *testing.T, args ...string) string {
 	t.Helper()

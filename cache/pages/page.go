@@ -1,0 +1,99 @@
+package pages
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/purlin/purlin/internal/capture"
+	"github.com/purlin/purlin/internal/secret"
+)
+
+// Page is a stored answer. Its fields are exported only for the cache's Codec.
+type Page struct {
+	Header http.Header `json:"header"`
+	Body   []byte      `json:"body"`
+
+	Made    time.Time `json:"made"`
+	Expires time.Time `json:"expires,omitzero"` // if Cache-Control sets an age
+
+	// Variant is a digest of the request's fields that Vary names. The first
+	// variant of a URL is stored under its Key, and the others under the first's ID.
+	Variant string `json:"variant"`
+	ID      string `json:"id"`
+}
+
+// Key returns the cache key of a page, to invalidate it with all its variants.
+// uri is its path and query, and audience is what [Config.Key] gives, if anything.
+func Key(host, uri, audience string) string {
+	const format = "page1 " // the version of Page
+	return format + secret.Hash(strings.ToLower(host), uri, audience)
+}
+
+// newPage reports false for an answer that a shared cache must not store.
+func newPage(a capture.Answer, request http.Header) (Page, bool) {
+	if a.Status != http.StatusOK || slices.Contains(members(a.Header, "Vary"), "*") {
+		return Page{}, false
+	}
+	for name, values := range a.Header {
+		// JSON would spoil bytes that are not UTF-8.
+		if strings.EqualFold(name, "Set-Cookie") || !utf8.ValidString(strings.Join(values, " ")) {
+			return Page{}, false
+		}
+	}
+	p := Page{Header: a.Header, Body: a.Body, Made: time.Now(), ID: secret.New()}
+	p.Variant = p.variantOf(request)
+
+	directives := map[string]string{}
+	for _, directive := range members(a.Header, "Cache-Control") {
+		name, value, _ := strings.Cut(directive, "=")
+		if name == "private" || name == "no-store" || name == "no-cache" {
+			return Page{}, false
+		}
+		directives[name] = strings.Trim(value, `"`)
+	}
+	for _, name := range []string{"s-maxage", "max-age"} {
+		if value, ok := directives[name]; ok {
+			seconds, _ := strconv.ParseInt(value, 10, 32)
+			p.Expires = p.Made.Add(time.Duration(seconds) * time.Second)
+			return p, seconds > 0
+		}
+	}
+	return p, true
+}
+
+func (p *Page) variantOf(request http.Header) string {
+	var parts []string
+	for _, name := range members(p.Header, "Vary") {
+		values := request.Values(name)
+		parts = append(append(parts, name, strconv.Itoa(len(values))), values...)
+	}
+	if parts == nil {
+		return ""
+	}
+	return secret.Hash(parts...)
+}
+
+func (p *Page) expired() bool {
+	return !p.Expires.IsZero() && !time.Now().Before(p.Expires)
+}
+
+func (p *Page) send(w http.ResponseWriter) {
+	w.Header().Set("Age", strconv.Itoa(int(max(time.Since(p.Made), 0)/time.Second)))
+	capture.Answer{Status: http.StatusOK, Header: p.Header, Body: p.Body}.Send(w)
+}
+
+// members returns the items of a header that is a list, in lower case.
+func members(header http.Header, name string) (items []string) {
+	for _, line := range header.Values(name) {
+		for item := range strings.SplitSeq(line, ",") {
+			if item = strings.TrimSpace(item); item != "" {
+				items = append(items, strings.ToLower(item))
+			}
+		}
+	}
+	return items
+}

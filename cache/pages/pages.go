@@ -1,0 +1,162 @@
+package pages
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+
+	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/internal/capture"
+)
+
+// Config describes which pages are cached. How long they are, and the events,
+// are the cache's business.
+type Config struct {
+	// Key, if set, says whom a request's page is for, such as a user's id, a
+	// language, or "everyone". Requests with the same answer share pages, even if
+	// they have Authorization or a cookie. With "" they count as without Key.
+	Key func(*http.Request) string
+
+	// MaxBody is the size of the largest body that is stored, up to 4 MiB. A larger
+	// one, or one that is flushed, streams to its client. Default: 1 MiB.
+	MaxBody int
+}
+
+// errNoPage is a handler's failure to make a page this time. An answer that is
+// never fit to store gives cache.ErrNotFound instead, which the cache remembers,
+// so that for a while the requests for it do not wait for each other.
+var errNoPage = errors.New("pages: the handler made no page")
+
+// Middleware serves pages from the store, such as a cache.New[pages.Page]. A
+// page that comes from there has an Age header. It refuses nothing: whatever goes
+// wrong, the handler answers.
+func Middleware(store cache.Store[Page], cfg Config) (func(http.Handler) http.Handler, error) {
+	if store == nil {
+		return nil, errors.New("pages: the store is nil")
+	}
+	if cfg.MaxBody = cmp.Or(cfg.MaxBody, 1<<20); cfg.MaxBody < 0 || cfg.MaxBody > 4<<20 {
+		return nil, errors.New("pages: MaxBody must be from 1 byte to 4 MiB")
+	}
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			e := &exchange{store: store, maxBody: cfg.MaxBody, next: next, w: w, r: r}
+			if key, ok := cfg.keyOf(r); !ok || !e.serve(key) {
+				next.ServeHTTP(w, r)
+			}
+		})
+	}, nil
+}
+
+func (cfg *Config) keyOf(r *http.Request) (key string, cacheable bool) {
+	has := func(name string) bool { return len(r.Header.Values(name)) > 0 }
+	if r.Method != http.MethodGet || r.ContentLength != 0 || has("Range") || has("Upgrade") {
+		return "", false
+	}
+	audience := ""
+	if cfg.Key != nil {
+		audience = cfg.Key(r)
+	}
+	// RequestURI is the URL as it came, before any prefix was stripped.
+	return Key(r.Host, cmp.Or(r.RequestURI, r.URL.RequestURI()), audience), audience != "" || !has("Authorization") && !has("Cookie")
+}
+
+// exchange is one request that may be answered from the store.
+type exchange struct {
+	store    cache.Store[Page]
+	maxBody  int
+	next     http.Handler
+	w        http.ResponseWriter
+	r        *http.Request
+	answered bool
+}
+
+// serve reports whether the request has been answered.
+func (e *exchange) serve(key string) bool {
+	page, ok := e.fresh(key)
+	if ok && page.Variant != page.variantOf(e.r.Header) {
+		page, ok = e.fresh(page.ID + " " + page.variantOf(e.r.Header))
+	}
+	if ok && page.Variant == page.variantOf(e.r.Header) {
+		page.send(e.w)
+		return true
+	}
+	return e.answered
+}
+
+// fresh returns a stored page that has not expired, unless there is none to be
+// had or the request has been answered meanwhile.
+func (e *exchange) fresh(key string) (Page, bool) {
+	page, ok := e.get(key)
+	if ok && page.expired() && e.store.Invalidate(e.r.Context(), key) == nil {
+		page, ok = e.get(key)
+	}
+	return page, ok && !page.expired()
+}
+
+// made is what a handler's run gives the cache.
+type made struct {
+	page Page
+	err  error
+}
+
+// get runs the handler if this request is the one that has to load the page.
+// The cache calls a loader on a goroutine of its own, which may outlive the
+// request, so the loader only asks this goroutine to do the work.
+func (e *exchange) get(key string) (Page, bool) {
+	turn, got, left := make(chan chan<- made), make(chan made, 1), make(chan struct{})
+	defer close(left)
+	go func() {
+		page, err := e.store.Get(e.r.Context(), key, func(ctx context.Context) (Page, error) {
+			result := make(chan made, 1)
+			select {
+			case turn <- result:
+			case <-left:
+				return Page{}, errNoPage
+			}
+			select {
+			case m := <-result:
+				return m.page, m.err
+			case <-ctx.Done():
+				return Page{}, ctx.Err()
+			}
+		})
+		got <- made{page, err}
+	}()
+	select {
+	case m := <-got:
+		return m.page, m.err == nil
+	case result := <-turn:
+		e.answered = true
+		if answer, held := e.run(result); held {
+			<-got // so that the client's next request finds the page
+			answer.Send(e.w)
+		}
+		return Page{}, false
+	}
+}
+
+// run runs the handler, and gives result its page or the reason for none.
+func (e *exchange) run(result chan<- made) (answer capture.Answer, held bool) {
+	var once sync.Once
+	give := func(page Page, err error) { once.Do(func() { result <- made{page, err} }) }
+	defer give(Page{}, errNoPage) // also if it panics
+
+	// The page is for others too, so this client must not get a 304 in its place.
+	r := e.r.Clone(e.r.Context())
+	r.Header.Del("If-None-Match")
+	r.Header.Del("If-Modified-Since")
+	w := capture.NewWriter(e.w, e.maxBody, func() { give(Page{}, cache.ErrNotFound) })
+	e.next.ServeHTTP(w, r)
+
+	answer, held = w.Finish()
+	switch page, storable := newPage(answer, e.r.Header); {
+	case r.Context().Err() != nil: // the handler may have stopped halfway
+	case storable:
+		give(page, nil)
+	case answer.Status < http.StatusBadRequest || answer.Status == http.StatusNotFound:
+		give(Page{}, cache.ErrNotFound)
+	}
+	return answer, held
+}

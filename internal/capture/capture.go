@@ -1,0 +1,130 @@
+// Package capture holds back a handler's answer, so that middleware can store it.
+package capture
+
+import (
+	"bufio"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+)
+
+// Answer is what a handler wrote. Its Header has only the handler's own fields,
+// not those of the middleware round it, which sets them anew for each request.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Send writes the answer.
+func (a Answer) Send(w http.ResponseWriter) {
+	addHeader(w.Header(), a.Header)
+	w.WriteHeader(a.Status)
+	if len(a.Body) > 0 {
+		_, _ = w.Write(a.Body) // fails only if the client has gone
+	}
+}
+
+func addHeader(to, from http.Header) {
+	for name, values := range from {
+		if name == "Vary" || name == "Set-Cookie" {
+			to[name] = append(to[name], values...)
+		} else {
+			to[name] = slices.Clone(values)
+		}
+	}
+}
+
+// Writer is the [http.ResponseWriter] that the handler gets. It holds the answer
+// until that is over the limit, or the handler flushes or hijacks. Then it lets
+// go: what it holds is sent, and the rest passes straight through.
+//
+// [http.ResponseController] works on it.
+type Writer struct {
+	real    http.ResponseWriter
+	limit   int
+	onLetGo func()
+
+	header http.Header // the handler's, in which it may later set trailers
+	held   Answer
+	gone   bool
+}
+
+// NewWriter returns a writer that calls onLetGo before it lets go.
+func NewWriter(w http.ResponseWriter, limit int, onLetGo func()) *Writer {
+	return &Writer{real: w, limit: limit, onLetGo: onLetGo, header: http.Header{}}
+}
+
+// Header returns the handler's own header.
+func (w *Writer) Header() http.Header {
+	return w.header
+}
+
+// WriteHeader fixes the status and the header. It drops an informational answer
+// other than 101, which could not be replayed.
+func (w *Writer) WriteHeader(status int) {
+	if w.held.Status != 0 || status < http.StatusOK && status != http.StatusSwitchingProtocols {
+		return
+	}
+	w.held.Status, w.held.Header = status, w.header.Clone()
+	if status == http.StatusSwitchingProtocols || w.header.Get("Trailer") != "" {
+		w.letGo()
+	}
+}
+
+func (w *Writer) Write(data []byte) (int, error) {
+	w.WriteHeader(http.StatusOK)
+	if !w.gone && len(w.held.Body)+len(data) <= w.limit {
+		w.held.Body = append(w.held.Body, data...)
+		return len(data), nil
+	}
+	w.letGo()
+	return w.real.Write(data)
+}
+
+// Flush is for handlers that look for an [http.Flusher].
+func (w *Writer) Flush() {
+	_ = w.FlushError()
+}
+
+// FlushError lets go, and flushes.
+func (w *Writer) FlushError() error {
+	w.WriteHeader(http.StatusOK)
+	w.letGo()
+	return http.NewResponseController(w.real).Flush()
+}
+
+// Hijack lets go, and hands over the connection.
+func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.letGo()
+	return http.NewResponseController(w.real).Hijack()
+}
+
+// Unwrap gives [http.ResponseController] the deadlines.
+func (w *Writer) Unwrap() http.ResponseWriter {
+	return w.real
+}
+
+// Finish is called once the handler has returned. It returns the answer, for the
+// caller to send, unless the writer has let go.
+func (w *Writer) Finish() (a Answer, held bool) {
+	if w.gone {
+		maps.Copy(w.real.Header(), w.header) // for the trailers
+		return Answer{}, false
+	}
+	w.WriteHeader(http.StatusOK)
+	return w.held, !w.gone
+}
+
+func (w *Writer) letGo() {
+	if w.gone {
+		return
+	}
+	w.gone = true
+	w.onLetGo()
+	if w.held.Status != 0 {
+		w.held.Send(w.real)
+	}
+	w.held.Body = nil
+}

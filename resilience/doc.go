@@ -1,0 +1,11 @@
+// Package resilience guards a call to something that may be slow or down, with a
+// time-out, retries, a breaker and a cap on concurrent calls; and it sheds the
+// requests that a server has no room for.
+//
+// While the other side is down, calls fail at once with [ErrOpen], and while it
+// is slow, those beyond the cap fail with [ErrFull]. Either way the call was not
+// made, and the caller can fall back on something else.
+//
+// A Guard knows only its own process. It cannot stop a call that ignores its
+// context, and must not retry one that is unsafe to repeat.
+package resilience

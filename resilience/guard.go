@@ -1,0 +1,157 @@
+package resilience
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/observe"
+)
+
+const block = "resilience"
+
+var (
+	// ErrOpen means that the call was not made, because recent ones have failed.
+	ErrOpen = errors.New("resilience: the breaker is open")
+
+	// ErrFull means that the call was not made, because too many are running.
+	ErrFull = errors.New("resilience: too many calls are running")
+)
+
+// CallerFault marks an error as the caller's own, such as a malformed request.
+// It is not retried, and does not count against the breaker. Nil stays nil.
+func CallerFault(err error) error {
+	if err == nil {
+		return nil
+	}
+	return callerError{err}
+}
+
+type callerError struct{ error }
+
+func (e callerError) Unwrap() error { return e.error }
+
+// Guard protects the calls to one dependency. It needs no Close.
+type Guard struct {
+	cfg     Config
+	gate    *gate
+	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+	events  observe.Reporter
+}
+
+// What the breaker is told of an attempt that did not succeed.
+var (
+	errFailed    = errors.New("failed")
+	errUncounted = errors.New("uncounted")
+)
+
+// New returns a guard.
+func New(name string, cfg Config) (*Guard, error) {
+	if err := keyspace.CheckName(block, name); err != nil {
+		return nil, err
+	}
+	cfg, err := cfg.checked()
+	if err != nil {
+		return nil, err
+	}
+	g := &Guard{
+		cfg: cfg, gate: newGate(cfg.MaxConcurrent, cfg.MaxConcurrent, cfg.MaxWait),
+		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
+	}
+	g.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+		Interval: cfg.Window, BucketPeriod: cfg.Window / 10, Timeout: cfg.OpenFor,
+		IsExcluded: func(err error) bool { return errors.Is(err, errUncounted) },
+		ReadyToTrip: func(c gobreaker.Counts) bool {
+			calls := int(c.TotalSuccesses) + int(c.TotalFailures)
+			return calls >= cfg.MinCalls && float64(c.TotalFailures) >= cfg.FailureRatio*float64(calls)
+		},
+		OnStateChange: func(_ string, _, to gobreaker.State) {
+			g.events.Note(context.Background(), "breaker", to.String(), nil)
+		},
+	})
+	return g, nil
+}
+
+// Do makes the call under the guard, on the caller's goroutine, and returns what
+// its last attempt did. It does not retry if the wait would pass ctx's deadline.
+//
+// [ErrOpen] and [ErrFull] come only if no attempt was made.
+func Do[T any](ctx context.Context, g *Guard, call func(context.Context) (T, error)) (value T, err error) {
+	for retry := 0; ; retry++ {
+		var failure error
+		outcome, refusal := g.attempt(ctx, func(ctx context.Context) error {
+			value, failure = call(ctx)
+			return failure
+		})
+		switch {
+		case refusal != nil && retry == 0:
+			return value, refusal
+		case refusal != nil:
+			return value, err
+		}
+		if err = failure; outcome != failed || retry == g.cfg.Retries || !g.pause(ctx, retry) {
+			return value, err
+		}
+	}
+}
+
+// failed is the outcome of an attempt that counts against the breaker.
+const failed = "error"
+
+// attempt makes the call once and says how it went, unless it is refused.
+func (g *Guard) attempt(ctx context.Context, call func(context.Context) error) (outcome string, refusal error) {
+	op := g.events.Begin("attempt")
+	verdict, fault := errUncounted, error(nil)
+	defer func() { op.End(ctx, outcome, fault) }()
+
+	if err := ctx.Err(); err != nil {
+		return "cancelled", fmt.Errorf("resilience: %w", err)
+	}
+	done, err := g.breaker.Allow()
+	if err != nil {
+		return "open", ErrOpen
+	}
+	defer func() { done(verdict) }()
+	if err := g.gate.enter(ctx); errors.Is(err, ErrFull) {
+		return "full", err
+	} else if err != nil {
+		return "cancelled", err
+	}
+	defer g.gate.leave()
+
+	limited, cancel := context.WithTimeout(ctx, g.cfg.Timeout)
+	defer cancel()
+	outcome, verdict = failed, errFailed // should it panic
+	err = call(limited)
+	switch _, callers := errors.AsType[callerError](err); {
+	case err == nil:
+		outcome, verdict = "ok", nil
+	case callers:
+		outcome, verdict = "caller-fault", errUncounted
+	case ctx.Err() != nil:
+		outcome, verdict = "cancelled", errUncounted
+	default:
+		fault = err
+	}
+	return outcome, nil
+}
+
+// pause waits before a retry, and reports whether to make it.
+func (g *Guard) pause(ctx context.Context, retry int) bool {
+	wait := g.cfg.BackOff << min(retry, 5)
+	wait -= rand.N(wait/2 + 1)
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= wait {
+		return false
+	}
+	select {
+	case <-time.After(wait):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
