@@ -14,6 +14,7 @@ import (
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/delayqueue/rabbitqueue"
 	"github.com/purlin/purlin/delayqueue/redisqueue"
+	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/memredis"
 	"github.com/purlin/purlin/sensitive"
 )
@@ -133,11 +134,15 @@ func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.Universal
 	s.own(queue)
 	s.describe("queue", "RabbitMQ at "+printable(u))
 
-	// A broker's first client declares the whole cascade, which takes a while.
 	ctx, cancel := context.WithTimeout(ctx, 10*answerWithin)
 	defer cancel()
 	if _, err := queue.Stats(ctx); err != nil {
 		return nil, fmt.Errorf("cannot reach %s: %w", printable(u), err)
+	}
+	// The first message declares the whole cascade. On a new broker that takes
+	// seconds, which must not come out of a buyer's time to pay.
+	if err := order.WarmUp(ctx, queue); err != nil {
+		return nil, fmt.Errorf("cannot send to %s: %w", printable(u), err)
 	}
 	return queue, nil
 }

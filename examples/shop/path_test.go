@@ -35,6 +35,8 @@ func TestMainPath(t *testing.T) {
 		assert.Contains(t, s.Output(), "RabbitMQ at amqp://"+rabbit.Addr)
 		walk(t, s)
 
+		assert.NotContains(t, s.Output(), "left to the sweep", "a new broker is ready for the first order")
+
 		// The queue's message cancelled the order, and that queue was not in Redis.
 		assert.Contains(t, rabbit.Ctl(t, "list_queues", "name"), "shop-unpaid")
 		require.NotEmpty(t, redis.Keys())

@@ -74,12 +74,40 @@ func TestBadRequestsAreRefusedInTheEnvelopeAndWriteNothing(t *testing.T) {
 	buyer.post(orders, good).is(201, "ok") // no refusal has cost the token
 }
 
+func TestAnOversizedBodyGetsItsAnswerAndNotAReset(t *testing.T) {
+	t.Parallel()
+	v, body := open(t).visitor(), strings.Repeat("a", 200_000)
+	for range 100 {
+		v.post("/api/v1/codes", body).is(413, "too_large")
+	}
+}
+
 func TestSearchMatchesTheStartOfWordsAndPutsNamesFirst(t *testing.T) {
 	t.Parallel()
 	v := open(t).visitor()
 	type hits []struct{ ID string }
 	assert.Equal(t, hits{{"green-tea"}, {"teapot"}, {"backpack"}, {"honey"}, {"timer"}}, data[hits](v.get("/api/v1/search?q=tea"), 200, "ok"))
 	assert.Equal(t, hits{{"skillet"}}, data[hits](v.get("/api/v1/search?q=IRON-cast"), 200, "ok"))
+}
+
+func TestSearchIgnoresPunctuationRoundWords(t *testing.T) {
+	t.Parallel()
+	v := open(t).visitor()
+	type hits []struct{ ID string }
+	search := func(query string) hits {
+		return data[hits](v.get("/api/v1/search?q="+url.QueryEscape(query)), 200, "ok")
+	}
+	assert.Equal(t, hits{{"green-tea"}}, search(`"green tea"`))
+	assert.Equal(t, search("tea"), search("tea,"))
+	assert.Empty(t, search("-"))
+}
+
+func TestASessionEndsIfItsUserIsGone(t *testing.T) {
+	t.Parallel()
+	redisURL := "redis://" + testserver.RealRedis(t).Addr
+	v := open(t, "-redis", redisURL).browser("+12025550143")
+	anotherDatabase := open(t, "-redis", redisURL)
+	assert.Equal(t, "/sign-in", v.at(anotherDatabase).get("/checkout/kite").path)
 }
 
 func TestRefusedFormsKeepWhatWasTyped(t *testing.T) {

@@ -129,7 +129,9 @@ func (s *shop) wireAccounts(folder string) error {
 	}
 	s.own(codes)
 
-	sessions, err := jwtauth.New(s.rdb, "shop", jwtauth.Config{Issuer: "shop", Audience: "shop", Keys: []jwtauth.Key{key}})
+	sessions, err := jwtauth.New(s.rdb, "shop", jwtauth.Config{
+		Issuer: "shop", Audience: "shop", Keys: []jwtauth.Key{key}, OnRefresh: account.KnownUsers(s.db),
+	})
 	if err != nil {
 		return err
 	}

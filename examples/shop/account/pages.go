@@ -4,8 +4,8 @@ import (
 	"embed"
 	"errors"
 	"net/http"
-	"net/url"
 	"strings"
+	"unicode"
 
 	"github.com/purlin/purlin/examples/shop/internal/web"
 )
@@ -71,9 +71,10 @@ func (s *Service) SignOutForm(w http.ResponseWriter, r *http.Request) error {
 }
 
 // localPath keeps a link to the sign-in page from leading on to another site.
-// Browsers read a backslash as a slash.
+// Browsers read a backslash as a slash, and drop tabs and line breaks.
 func localPath(next string) string {
-	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(next, `\`) {
+	misread := func(r rune) bool { return r == '\\' || unicode.IsControl(r) }
+	if !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.ContainsFunc(next, misread) {
 		return "/"
 	}
 	return next

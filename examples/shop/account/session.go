@@ -2,6 +2,7 @@ package account
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"net/http"
 	"net/url"
@@ -9,6 +10,18 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/jwtauth"
 )
+
+// KnownUsers is for [jwtauth.Config.OnRefresh]. It ends a session whose user the
+// database does not have, as when Redis has outlived the data folder.
+func KnownUsers(db *sql.DB) func(context.Context, jwtauth.Identity) (jwtauth.Identity, error) {
+	return func(ctx context.Context, who jwtauth.Identity) (jwtauth.Identity, error) {
+		err := db.QueryRowContext(ctx, `SELECT 1 FROM users WHERE id = ?`, who.Subject).Scan(new(int))
+		if errors.Is(err, sql.ErrNoRows) {
+			return who, jwtauth.ErrRevoked
+		}
+		return who, err
+	}
+}
 
 // Renew follows Recognize. When a browser's access token has run out it trades the
 // refresh token within the same request, so not even a posted form notices.

@@ -60,7 +60,7 @@ func TestABrowsersSessionOutlivesItsAccessToken(t *testing.T) {
 
 func TestSigningInLeadsOnlyToTheShop(t *testing.T) {
 	assert.Equal(t, "/search?q=tea", localPath("/search?q=tea"))
-	for _, next := range []string{"", "https://example.com", "//example.com", `/\example.com`, "/\t/example.com", "javascript:1"} {
+	for _, next := range []string{"", "https://example.com", "//example.com", `/\example.com`, "/\t/example.com", "/#/../\t/example.com", "javascript:1"} {
 		assert.Equal(t, "/", localPath(next), next)
 	}
 }

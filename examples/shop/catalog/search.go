@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/purlin/purlin/examples/shop/internal/database"
@@ -24,19 +25,31 @@ type trend struct {
 }
 
 func (s *Service) search(r *http.Request, query string) ([]Offer, error) {
-	words := strings.Fields(strings.ToLower(strings.ReplaceAll(query, "-", " ")))
-	if len(words) == 0 || utf8.RuneCountInString(query) > maxQuery {
+	if strings.TrimSpace(query) == "" || utf8.RuneCountInString(query) > maxQuery {
 		return nil, errQuery
 	}
 	if err := s.vote(r, query); err != nil {
 		return nil, err
 	}
-	return s.matching(r.Context(), words)
+	return s.matching(r.Context(), wordsOf(query))
+}
+
+// wordsOf splits a query, and drops the punctuation round each word.
+func wordsOf(query string) (words []string) {
+	for word := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(query, "-", " "))) {
+		if word = strings.TrimFunc(word, unicode.IsPunct); word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
 }
 
 // matching lists the products that have a word starting with each of these. Those
 // that have the first in their name lead.
 func (s *Service) matching(ctx context.Context, words []string) ([]Offer, error) {
+	if len(words) == 0 {
+		return []Offer{}, nil
+	}
 	const hasWord = ` AND INSTR(LOWER(REPLACE(' ' || name || ' ' || category || ' ' || description, '-', ' ')), ' ' || ?) > 0`
 	var args []any
 	for _, word := range words {

@@ -33,13 +33,22 @@ type deadlineMessage struct {
 func (s *Service) scheduleDeadline(ctx context.Context, o Order) {
 	ctx, cancel := context.WithTimeout(ctx, scheduleTime)
 	defer cancel()
-	body, err := json.Marshal(deadlineMessage{messageVersion, o.ID})
-	if err == nil {
-		_, err = s.cfg.Unpaid.Schedule(ctx, delayqueue.Message{ID: o.ID, Body: body, At: o.PayBy})
-	}
-	if err != nil {
+	if err := schedule(ctx, s.cfg.Unpaid, o.ID, o.PayBy); err != nil {
 		slog.WarnContext(ctx, "an order's deadline is left to the sweep", "order", o.ID, "error", err)
 	}
+}
+
+// WarmUp sends the queue a deadline that belongs to no order, and so cancels nothing.
+func WarmUp(ctx context.Context, unpaid delayqueue.Scheduler) error {
+	return schedule(ctx, unpaid, "warm-up", time.Now())
+}
+
+func schedule(ctx context.Context, unpaid delayqueue.Scheduler, id string, at time.Time) error {
+	body, err := json.Marshal(deadlineMessage{messageVersion, id})
+	if err == nil {
+		_, err = unpaid.Schedule(ctx, delayqueue.Message{ID: id, Body: body, At: at})
+	}
+	return err
 }
 
 // HandleDeadline cancels a message's order unless it is paid. It is safe to run twice.

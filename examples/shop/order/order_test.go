@@ -177,14 +177,37 @@ func TestASubmitThatTheBrowserDropsStillOrders(t *testing.T) {
 	assert.Equal(t, Unpaid, f.status(o))
 }
 
-func TestATokenThatMadeNoOrderIsSpent(t *testing.T) {
+func TestARefusedOrderSentAgainGetsTheSameReason(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, time.Hour)
 	req := f.request("cactus", 4)
+	for range 2 {
+		_, err := f.place(t.Context(), buyer, req)
+		assert.ErrorIs(t, err, errSoldOut)
+	}
+}
+
+func TestAnOrderThatFailedAfterItsTokenWasUsedCanBeSentAgain(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, time.Hour)
+	req, tokens := f.request("chocolate", 1), f.cfg.Tokens
+	f.cfg.Tokens = consumeHook{tokens, func(error) error { return purlin.ErrUnavailable }} // no reply came back
 	_, err := f.place(t.Context(), buyer, req)
-	assert.ErrorIs(t, err, errSoldOut)
-	_, err = f.place(t.Context(), buyer, req)
-	assert.ErrorIs(t, err, errSpent)
+	require.ErrorIs(t, err, purlin.ErrUnavailable)
+
+	f.cfg.Tokens = tokens
+	var group sync.WaitGroup
+	for range 20 {
+		group.Go(func() {
+			if _, err := f.place(t.Context(), buyer, req); err != nil {
+				assert.ErrorIs(t, err, errRepeated)
+			}
+		})
+	}
+	group.Wait()
+	orders, err := f.list(t.Context(), buyer)
+	require.NoError(t, err)
+	assert.Len(t, orders, 1)
 }
 
 func TestTheSweepCancelsWhatWasNeverScheduled(t *testing.T) {

@@ -24,7 +24,6 @@ var (
 	errQuantity = web.Invalid("An order needs a quantity from 1 to 10.")
 	errSoldOut  = web.Refusal(http.StatusConflict, "sold_out", "There are not that many left.")
 	errRepeated = web.Refusal(http.StatusConflict, "token_used", "This order has been placed already.")
-	errSpent    = web.Refusal(http.StatusConflict, "token_used", "This order was sent before, and does not seem to have gone through. Check your orders, then try again.")
 	errToken    = web.Refusal(http.StatusUnprocessableEntity, "token_invalid", "The order's token has expired or is not yours. Try again with a new one.")
 )
 
@@ -41,6 +40,7 @@ func (s *Service) newToken(ctx context.Context, buyer string) (string, error) {
 }
 
 // place makes one order for a token. Asked again, it returns that order with errRepeated.
+// A token that has made no order yet may be sent again.
 func (s *Service) place(ctx context.Context, buyer string, req request) (Order, error) {
 	// What can be checked first does not cost the token.
 	if req.Quantity < 1 || req.Quantity > maxQuantity {
@@ -57,7 +57,10 @@ func (s *Service) place(ctx context.Context, buyer string, req request) (Order, 
 
 	switch err := s.cfg.Tokens.Consume(ctx, scope(buyer), req.Token); {
 	case errors.Is(err, idempotency.ErrTokenUsed):
-		return s.earlier(ctx, buyer, req.Token, firstSubmitTime, errSpent)
+		if o, err := s.earlier(ctx, buyer, req.Token, firstSubmitTime, errNoOrder); !errors.Is(err, errNoOrder) {
+			return o, err
+		}
+		// The submit that used the token failed, so this one takes its place.
 	case errors.Is(err, idempotency.ErrTokenInvalid): // perhaps used, and forgotten since
 		return s.earlier(ctx, buyer, req.Token, 0, errToken)
 	case err != nil:
@@ -65,7 +68,7 @@ func (s *Service) place(ctx context.Context, buyer string, req request) (Order, 
 	}
 
 	o, err := s.insert(ctx, buyer, req)
-	if err != nil { // the unique column refuses a token that a failover has revived
+	if err != nil { // the unique column refuses a token that has an order after all
 		return s.earlier(ctx, buyer, req.Token, 0, err)
 	}
 	s.scheduleDeadline(ctx, o)

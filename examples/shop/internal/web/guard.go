@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -25,14 +26,17 @@ func Protect(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
-		if r.ContentLength > MaxBody {
-			Fail(w, r, errTooLarge)
-			return
-		}
 		ctx, cancel := context.WithTimeout(r.Context(), RequestTimeout)
 		defer cancel()
 		r = r.WithContext(ctx)
 		r.Body = http.MaxBytesReader(w, r.Body, MaxBody)
+		if r.ContentLength > MaxBody {
+			// Running into the limit has net/http close the connection gently. A reset
+			// could reach the client before the answer.
+			_, _ = io.Copy(io.Discard, r.Body)
+			Fail(w, r, errTooLarge)
+			return
+		}
 		next.ServeHTTP(w, r)
 	})
 }
