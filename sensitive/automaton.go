@@ -12,6 +12,7 @@ const (
 	codeOther code = iota // in no pattern: back to the root
 	codeSkip              // noise: the state stays
 	codeHard              // it takes a reader to tell
+	codeBreak             // a space between a word of two letters or more and the next, in the dense table
 	firstCode             // the patterns' characters, the commonest first
 )
 
@@ -60,16 +61,17 @@ func (a *automaton) depth(s uint32) int {
 
 // run follows text from offset i and state s. It stops before the first rune
 // that ends a pattern, is hard, or is not valid UTF-8 of up to three bytes, and
-// returns that offset and the state there. Nearly all time is spent in its two
-// loops, which therefore make no calls.
+// returns that offset and the state there. Nearly all time is spent in
+// runDense and runShallow, which therefore make no calls.
 func (a *automaton) run(table *codeTable, text string, i int, s uint32) (int, uint32) {
 	if a.dense != nil {
 		i, row := runDense(a.dense, table, text, i, int(s*a.codes))
 		return i, uint32(row) / a.codes
 	}
-	base, label := a.base, a.label
-	edges := base[s] &^ accepting
 	for i < len(text) {
+		if s < a.codes {
+			i, s = a.runShallow(table, text, i, s) // leaves at least one byte
+		}
 		r, size := uint16(text[i]), 1
 		if r >= utf8.RuneSelf {
 			if r, size = decode3(text, i), 3; r < 0x800 {
@@ -78,20 +80,49 @@ func (a *automaton) run(table *codeTable, text string, i int, s uint32) (int, ui
 				}
 			}
 		}
-		c := table[r]
-		if c == codeSkip {
-			i += size
-			continue
+		if c := table[r]; c != codeSkip {
+			next := a.step(s, c)
+			if a.base[next] >= accepting {
+				break
+			}
+			s = next
 		}
-		next := uint32(c)
-		if s >= a.codes || label[edges+next] == c {
-			next = a.step(s, c)
-		}
-		if edges = base[next]; edges >= accepting {
+		i += size
+	}
+	return i, s
+}
+
+// runShallow is the part of run that nearly all Chinese text needs: runes of one
+// byte or three, and steps that end at depth 1 or 2. It is apart, and reads a
+// word at a time, so that it stays within the registers.
+func (a *automaton) runShallow(table *codeTable, text string, i int, s uint32) (int, uint32) {
+	base, label := a.base, a.label
+	edges := base[s] &^ accepting
+	_ = table[0]
+	for i >= 0 && i < len(text)-3 {
+		w := uint32(text[i]) | uint32(text[i+1])<<8 | uint32(text[i+2])<<16 | uint32(text[i+3])<<24
+		r, after := uint16(w&0x7F), i+1
+		if w&0xC0C0F0 == 0x8080E0 {
+			if r, after = uint16(w<<12)|uint16(w>>2&0xFC0|w>>16&0x3F), i+3; r < 0x800 {
+				break
+			}
+		} else if w&0x80 != 0 {
 			break
 		}
-		s = next
-		i += size
+		if c := table[r]; c != codeSkip {
+			next := base[c]
+			if next >= accepting {
+				break
+			}
+			if slot := edges + uint32(c); label[slot] == c {
+				if deeper := a.target[slot]; a.base[deeper] < accepting {
+					return after, deeper
+				}
+				break
+			}
+			edges, s = next, uint32(c)
+		}
+		i = after
 	}
 	return i, s
 }
@@ -106,7 +137,11 @@ func runDense(dense []int32, table *codeTable, text string, i, row int) (int, in
 				}
 			}
 		}
-		next := dense[row+int(table[r])]
+		c := table[r]
+		if r == ' ' && c == codeSkip && isLetter(text, i-2) && isLetter(text, i-1) && isLetter(text, i+1) {
+			c = codeBreak
+		}
+		next := dense[row+int(c)]
 		if next < 0 {
 			break
 		}
@@ -114,6 +149,11 @@ func runDense(dense []int32, table *codeTable, text string, i, row int) (int, in
 		i += size
 	}
 	return i, row
+}
+
+// isLetter reports whether there is an ASCII letter at text[i].
+func isLetter(text string, i int) bool {
+	return uint(i) < uint(len(text)) && text[i]|0x20-'a' < 26
 }
 
 // decode3 returns the three-byte rune at text[i], or less than 0x800.

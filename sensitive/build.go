@@ -14,7 +14,8 @@ const (
 // newAutomaton builds the automaton for patterns 1 to n-1, whose codes are given
 // by spell and are in ascending order. It also returns, for each pattern, the
 // next that ends wherever it does: an equal one, its longest suffix, or 0.
-func newAutomaton(codes int, n uint32, spell func(pattern uint32) []code) (*automaton, []uint32) {
+// spansWords says whether a pattern's hit may run from one word into the next.
+func newAutomaton(codes int, n uint32, spell func(pattern uint32) []code, spansWords func(pattern uint32) bool) (*automaton, []uint32) {
 	a := &automaton{codes: uint32(codes), levels: []uint32{0, 1}}
 	slots := slotPacker{automaton: a}
 	slots.reserve(0)
@@ -30,12 +31,14 @@ func newAutomaton(codes int, n uint32, spell func(pattern uint32) []code) (*auto
 		}
 		first.hi = p + 1
 	}
-	a.base, a.out, a.fail = []uint32{0}, []uint32{0}, make([]uint32, codes)
+	room := codes + 2*int(n) // about what a Chinese list needs
+	a.base, a.out, a.fail = make([]uint32, 1, room), make([]uint32, 1, room), make([]uint32, codes, room)
 
 	var labels []code
+	crosses := []bool{false} // by state: it may be inside a hit that spans words
 	for depth := 1; len(level) > 0; depth++ {
 		a.levels = append(a.levels, uint32(len(a.fail)))
-		var deeper []span
+		deeper := make([]span, 0, len(level))
 		for _, rest := range level {
 			s := uint32(len(a.base))
 			out := a.out[a.fail[s]]
@@ -44,7 +47,9 @@ func newAutomaton(codes int, n uint32, spell func(pattern uint32) []code) (*auto
 			}
 
 			labels = labels[:0]
+			crosses = append(crosses, crosses[a.fail[s]])
 			for p := rest.lo; p < rest.hi; p++ {
+				crosses[s] = crosses[s] || spansWords(p)
 				if c := spell(p)[depth]; len(labels) == 0 || c != labels[len(labels)-1] {
 					labels = append(labels, c)
 					deeper = append(deeper, span{lo: p})
@@ -69,12 +74,12 @@ func newAutomaton(codes int, n uint32, spell func(pattern uint32) []code) (*auto
 	a.base, a.fail, a.out = slices.Clone(a.base), slices.Clone(a.fail), slices.Clone(a.out)
 	a.label, a.target = slices.Clone(a.label), slices.Clone(a.target)
 	if codes <= maxDenseCodes && len(a.base)*codes*4 <= maxDenseBytes {
-		a.fillDense()
+		a.fillDense(crosses)
 	}
 	return a, next
 }
 
-func (a *automaton) fillDense() {
+func (a *automaton) fillDense(crosses []bool) {
 	codes := int(a.codes)
 	a.dense = make([]int32, len(a.base)*codes)
 	for s, base := range a.base {
@@ -89,7 +94,10 @@ func (a *automaton) fillDense() {
 				}
 			}
 		}
-		row[codeSkip] = int32(s * codes)
+		row[codeSkip], row[codeBreak] = int32(s*codes), 0
+		if crosses[s] { // otherwise no hit can, and states stay shallow and in the cache
+			row[codeBreak] = row[codeSkip]
+		}
 	}
 }
 

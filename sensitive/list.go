@@ -41,7 +41,7 @@ func compile(what string, words []Word, cfg *Config) (*list, error) {
 	if len(words) > MaxWords {
 		return nil, fmt.Errorf("%w: %d entries, and the limit is %d", ErrInvalidList, len(words), MaxWords)
 	}
-	l := &list{charset: loadCharset()}
+	l := &list{charset: loadCharset(), entries: make([]entry, 0, len(words))}
 	var (
 		rd        reader
 		spellings = make([]string, 0, len(words))

@@ -3,7 +3,6 @@ package sensitive
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"unicode/utf8"
 )
@@ -33,7 +32,7 @@ func newPass(ru rules, spellings []string) (*pass, error) {
 		start  int    // in keys
 		prefix uint64 // its first four codes, which settle nearly every comparison
 	}
-	var keys []rune
+	keys := make([]rune, 0, 4*len(spellings))
 	drafts := make([]draft, 1, 1+len(spellings))
 	for e, spelling := range spellings {
 		start := len(keys)
@@ -67,7 +66,8 @@ func newPass(ru rules, spellings []string) (*pass, error) {
 	})
 	var next []uint32
 	p.automaton, next = newAutomaton(int(firstCode)+len(p.alphabet), uint32(len(drafts)),
-		func(i uint32) []code { return spell(drafts[i]) })
+		func(i uint32) []code { return spell(drafts[i]) },
+		func(i uint32) bool { return drafts[i].shape != 0 || p.insideWords || p.reading == verbatim })
 
 	p.patterns = make([]pattern, len(drafts))
 	for i, d := range drafts {
@@ -99,21 +99,25 @@ func (p *pass) addShape(sh shape) uint32 {
 // number fills the alphabet and returns the keys as codes. Common characters get
 // low codes, which packs the double array and the dense rows' cache lines.
 func (p *pass) number(keys []rune) ([]code, error) {
-	counts := map[rune]int{}
+	counts := make([]int32, slices.Max(keys)+1) // by rune, and then its code
+	var used []rune
 	for _, r := range keys {
-		counts[r]++
+		if counts[r]++; counts[r] == 1 {
+			used = append(used, r)
+		}
 	}
-	if len(counts) > maxAlphabet {
-		return nil, fmt.Errorf("%w: %d different characters, and the limit is %d", ErrInvalidList, len(counts), maxAlphabet)
+	if len(used) > maxAlphabet {
+		return nil, fmt.Errorf("%w: %d different characters, and the limit is %d", ErrInvalidList, len(used), maxAlphabet)
 	}
-	p.alphabet = make(map[rune]code, len(counts))
-	byCount := func(a, b rune) int { return cmp.Or(counts[b]-counts[a], int(a-b)) }
-	for i, r := range slices.SortedFunc(maps.Keys(counts), byCount) {
+	slices.SortFunc(used, func(a, b rune) int { return int(cmp.Or(counts[b]-counts[a], a-b)) })
+	p.alphabet = make(map[rune]code, len(used))
+	for i, r := range used {
 		p.alphabet[r] = firstCode + code(i)
+		counts[r] = int32(p.alphabet[r])
 	}
 	codes := make([]code, len(keys))
 	for i, r := range keys {
-		codes[i] = p.alphabet[r]
+		codes[i] = code(counts[r])
 	}
 	return codes, nil
 }
@@ -191,18 +195,17 @@ func (p *pass) skim(text string, i int, s uint32) (at, reach int) {
 // word or across two. It reports whether the ASCII round end rules out a pattern
 // and all after it.
 func (p *pass) plainlyInnocent(text string, end int, first uint32) bool {
-	isLetter := func(i int) bool { return 0 <= i && i < len(text) && text[i]|0x20-'a' < 26 }
-	if p.insideWords || p.reading == verbatim || !isLetter(end-1) || p.patterns[first].overhangs {
+	if p.insideWords || p.reading == verbatim || !isLetter(text, end-1) || p.patterns[first].overhangs {
 		return false
 	}
-	if isLetter(end) {
+	if isLetter(text, end) {
 		return true
 	}
 	length := 1 // of the word that ends here, as far as it matters
-	for length <= int(p.patterns[first].keys) && isLetter(end-length-1) {
+	for length <= int(p.patterns[first].keys) && isLetter(text, end-length-1) {
 		length++
 	}
-	afterWord := length > 1 && isLetter(end-length-2) && text[end-length-1] == ' '
+	afterWord := length > 1 && isLetter(text, end-length-2) && text[end-length-1] == ' '
 	for i := first; i != 0; i = p.patterns[i].next {
 		pat := &p.patterns[i]
 		if keys := int(pat.keys); keys == length || keys > length && (!afterWord || pat.shape != 0) {
