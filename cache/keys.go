@@ -35,7 +35,6 @@ const (
 )
 
 type keyNames struct {
-	space   keyspace.Space
 	epochs  [shards]string
 	channel string
 }
@@ -45,7 +44,7 @@ func newKeyNames(name string) (*keyNames, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &keyNames{space: space, channel: space.Shared("notices")}
+	k := &keyNames{channel: space.Shared("notices")}
 	for shard := range k.epochs {
 		k.epochs[shard] = space.Key(strconv.Itoa(shard))
 	}
@@ -54,8 +53,8 @@ func newKeyNames(name string) (*keyNames, error) {
 
 // entry returns the keys of the entry and its epoch.
 func (k *keyNames) entry(key string) []string {
-	shard := int(crc32.ChecksumIEEE([]byte(key)) % shards)
-	return []string{k.space.Key(strconv.Itoa(shard), key), k.epochs[shard]}
+	epoch := k.epochs[crc32.ChecksumIEEE([]byte(key))%shards]
+	return []string{keyspace.Under(epoch, key), epoch}
 }
 
 // guarded returns the keys that the scripts take: entry, epoch and guard.

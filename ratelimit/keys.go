@@ -18,22 +18,16 @@ const clusterShards = 1024
 // nothing from more than one shard.
 type keyNames struct {
 	space  keyspace.Space
-	shards []shard
-}
-
-type shard struct {
-	tag      string
-	receipts []string // its one key
+	shards []string // the keys of their receipts
 }
 
 func newKeyNames(space keyspace.Space, clustered bool) keyNames {
-	k := keyNames{space: space, shards: make([]shard, 1)}
+	k := keyNames{space: space, shards: make([]string, 1)}
 	if clustered {
-		k.shards = make([]shard, clusterShards)
+		k.shards = make([]string, clusterShards)
 	}
 	for i := range k.shards {
-		tag := strconv.Itoa(i)
-		k.shards[i] = shard{tag: tag, receipts: []string{space.Key(tag)}}
+		k.shards[i] = space.Key(strconv.Itoa(i))
 	}
 	return k
 }
@@ -41,17 +35,17 @@ func newKeyNames(space keyspace.Space, clustered bool) keyNames {
 // of returns the key of the receipts for a key, and those of its state and of its
 // logs under the rules.
 func (k *keyNames) of(key string, rules []Rule) (receipts, own []string) {
-	s := &k.shards[0]
+	shard := uint32(0)
 	if len(k.shards) > 1 {
-		s = &k.shards[crc32.ChecksumIEEE([]byte(key))%clusterShards]
+		shard = crc32.ChecksumIEEE([]byte(key)) % clusterShards
 	}
-	own = []string{k.space.Key(s.tag, key)}
+	own = []string{keyspace.Under(k.shards[shard], key)}
 	for i := range rules {
 		if rules[i].kind == sliding {
-			own = append(own, k.space.Key(s.tag, key, rules[i].meter))
+			own = append(own, keyspace.Under(own[0], rules[i].meter))
 		}
 	}
-	return s.receipts, own
+	return k.shards[shard : shard+1], own
 }
 
 func (k *keyNames) banIndex() []string {

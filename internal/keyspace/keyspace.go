@@ -32,7 +32,7 @@ func New(block, name string, format int) (Space, error) {
 	if err := CheckName(block, name); err != nil {
 		return Space{}, err
 	}
-	prefix := escape(name, "%{}") + ":" + block + ":v" + strconv.Itoa(format) + ":"
+	prefix := escape(name, false) + ":" + block + ":v" + strconv.Itoa(format) + ":"
 	return Space{name: name, prefix: prefix}, nil
 }
 
@@ -55,40 +55,47 @@ func CheckID(block, what, id string) error {
 // Key returns the key of an id. Further keys in its slot are named by parts,
 // which are any text too.
 func (s Space) Key(id string, parts ...string) string {
-	tag := escape(id, "%{}:")
+	tag := escape(id, true)
 	if tag == "" {
 		tag = "%" // Redis would ignore an empty tag
 	}
-	var key strings.Builder
-	key.Grow(len(s.prefix) + len(tag) + 2 + 24*len(parts))
-	key.WriteString(s.prefix)
-	key.WriteByte('{')
-	key.WriteString(tag)
-	key.WriteByte('}')
+	key := s.prefix + "{" + tag + "}"
 	for _, part := range parts {
-		key.WriteByte(':')
-		key.WriteString(escape(part, "%{}:"))
+		key = Under(key, part)
 	}
-	return key.String()
+	return key
+}
+
+// Under adds a part to a key that Key has made.
+func Under(key, part string) string {
+	return key + ":" + escape(part, true)
 }
 
 // Shared returns a key, or a channel, that belongs to the whole instance. All of
 // them are in one slot, which differs between instances, and none is an id's.
 func (s Space) Shared(part string) string {
-	return s.prefix + "{:" + escape(s.name, "%{}") + "}:" + part
+	return s.prefix + "{:" + escape(s.name, false) + "}:" + part
 }
 
-func escape(text, special string) string {
-	if !strings.ContainsAny(text, special) {
+func escape(text string, colons bool) string {
+	special := func(b byte) bool { return b == '%' || b == '{' || b == '}' || b == ':' && colons }
+	specials := 0
+	for i := range len(text) {
+		if special(text[i]) {
+			specials++
+		}
+	}
+	if specials == 0 {
 		return text
 	}
 	const hex = "0123456789ABCDEF"
 	var out strings.Builder
+	out.Grow(len(text) + 2*specials)
 	for i := range len(text) {
-		if b := text[i]; strings.IndexByte(special, b) < 0 {
-			out.WriteByte(b)
-		} else {
+		if b := text[i]; special(b) {
 			out.Write([]byte{'%', hex[b>>4], hex[b&15]})
+		} else {
+			out.WriteByte(b)
 		}
 	}
 	return out.String()

@@ -2,6 +2,7 @@ package rediscall
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,6 +20,7 @@ type batch struct {
 	commands []*command
 	byKey    map[string]*command // the last command on each key; nil while the batch is small
 	bytes    int
+	callers  *atomic.Int32 // that have yet to leave; apart, so that the line can keep just this
 
 	state   batchState
 	ended   bool
@@ -47,7 +49,10 @@ func (b *batch) add(call *Call) ticket {
 	size := call.bytes()
 	b.bytes += size
 	c.bytes += size
-	return c.join(call)
+	t := c.join(call)
+	t.callers = b.callers
+	t.callers.Add(1)
+	return t
 }
 
 func (b *batch) append(c *command) {
@@ -56,7 +61,7 @@ func (b *batch) append(c *command) {
 	if b.byKey != nil {
 		b.byKey[c.keys[0]] = c
 	} else if len(b.commands) > smallBatch {
-		b.byKey = make(map[string]*command, 4*smallBatch)
+		b.byKey = make(map[string]*command, 6*smallBatch)
 		for _, each := range b.commands {
 			b.byKey[each.keys[0]] = each
 		}

@@ -67,6 +67,7 @@ func (l *line) probe(key string) {
 		t := l.enqueue(&call)
 		l.flush()
 		<-t.command.done
+		t.leave()
 		if !errors.Is(t.command.err, purlin.ErrUnavailable) {
 			return
 		}

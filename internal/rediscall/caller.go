@@ -118,7 +118,7 @@ func (c *Caller) DoEach(ctx context.Context, calls []Call) iter.Seq2[int, Result
 		var tickets []ticket
 		defer func() {
 			for _, t := range tickets {
-				t.abandon()
+				t.leave()
 			}
 		}()
 		for i := range calls {
@@ -168,10 +168,10 @@ func (c *Caller) start(ctx context.Context, calls []Call) []ticket {
 }
 
 func (c *Caller) await(ctx context.Context, t ticket) (Reply, error) {
+	defer t.leave()
 	select {
 	case <-t.command.done:
 	case <-ctx.Done():
-		t.abandon()
 		return Reply{}, c.wrap(ctx.Err())
 	}
 	if err := t.command.err; err != nil {

@@ -40,6 +40,7 @@ func newCommand(call *Call) *command {
 type ticket struct {
 	command      *command
 	group, index int
+	callers      *atomic.Int32 // its batch's, if it got into one
 }
 
 type group struct {
@@ -68,8 +69,12 @@ func refused(call *Call, err error) ticket {
 	return c.join(call)
 }
 
-func (t ticket) abandon() {
+// leave is called once for a ticket, with or without its result.
+func (t ticket) leave() {
 	t.command.waiting.Add(-1)
+	if t.callers != nil {
+		t.callers.Add(-1)
+	}
 }
 
 // wanted reports whether anyone still waits for the command.
@@ -93,7 +98,11 @@ func (wire) NoRetry() bool { return true }
 // encode writes the command for one attempt.
 func (c *command) encode(ctx context.Context) wire {
 	keys := len(c.keys) + len(c.groups)*len(c.own)
-	args := make([]any, 0, 7+keys+len(c.args)+len(c.items)+len(c.groups))
+	size := 1 + keys + len(c.args)
+	if c.script != nil {
+		size += 6 + len(c.items) + len(c.groups)
+	}
+	args := make([]any, 0, size)
 	if c.script == nil {
 		args = append(args, c.read)
 	} else if source, sha := c.script.text(); c.sendSource {

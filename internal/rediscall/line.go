@@ -21,7 +21,8 @@ const (
 // line is the way to one server: the batches in flight, and those that wait.
 type line struct {
 	caller *Caller
-	broken atomic.Pointer[error] // why the breaker is open, or nil
+	broken atomic.Pointer[error]        // why the breaker is open, or nil
+	waking atomic.Pointer[atomic.Int32] // the callers of the batch that was answered last
 
 	mu       sync.Mutex
 	queue    []*batch // calls join the last
@@ -74,7 +75,7 @@ func (l *line) forming() (*batch, error) {
 	if len(l.queue) >= maxQueued {
 		return nil, errLineFull
 	}
-	b := &batch{since: time.Now()}
+	b := &batch{since: time.Now(), callers: new(atomic.Int32)}
 	b.timer = time.AfterFunc(l.caller.patience, func() { l.expire(b) })
 	b.unwatch = l.caller.workers.onStop(func() { l.fail(b, purlin.ErrClosed) })
 	l.queue = append(l.queue, b)

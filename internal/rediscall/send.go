@@ -2,7 +2,9 @@ package rediscall
 
 import (
 	"errors"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,12 +13,14 @@ import (
 )
 
 const (
-	maxResends = 3 // after lost replies; a moving slot is tried until patience runs out
+	maxResends = 3   // after lost replies; a moving slot is tried until patience runs out
+	maxYields  = 256 // tens of microseconds, if nothing else is ready to run
 	maxBackOff = 100 * time.Millisecond
 )
 
 // send takes the line's next batch and sees it through.
 func (l *line) send() {
+	l.gather()
 	b := l.take()
 	if b == nil {
 		return
@@ -29,7 +33,7 @@ func (l *line) send() {
 	defer l.end(b)
 	defer c.senders.put(c.senders.stamp(b.commands))
 
-	pending := l.attempt(b.commands)
+	pending := l.attempt(b.commands, b.callers)
 	// What has to be resent holds up nobody else.
 	l.release(b)
 	for wait := time.Duration(0); len(pending) > 0; wait = min(4*wait+time.Millisecond, maxBackOff) {
@@ -37,8 +41,22 @@ func (l *line) send() {
 			l.fail(b, purlin.ErrClosed)
 			return
 		}
-		pending = l.attempt(pending)
+		pending = l.attempt(pending, nil)
 	}
+}
+
+// gather lets the callers of the batch that was just answered run first, as they
+// are likely to call again. Otherwise the quickest of them would get a round trip
+// to itself, and the rest would wait for it. A lone caller is not held up.
+func (l *line) gather() {
+	callers := l.waking.Load()
+	for range maxYields {
+		if callers == nil || callers.Load() == 0 {
+			return
+		}
+		runtime.Gosched()
+	}
+	l.waking.CompareAndSwap(callers, nil)
 }
 
 // route learns the cluster's map, and moves each command to its node's line.
@@ -70,7 +88,7 @@ func (l *line) route(b *batch) {
 
 // attempt makes one round trip for the commands that are still wanted. It
 // returns those to resend.
-func (l *line) attempt(commands []*command) (again []*command) {
+func (l *line) attempt(commands []*command, callers *atomic.Int32) (again []*command) {
 	c, began := l.caller, time.Now()
 	ctx := c.workers.ctx
 	sent := make([]*command, 0, len(commands))
@@ -90,6 +108,7 @@ func (l *line) attempt(commands []*command) (again []*command) {
 		l.noteAnswer()
 	}
 
+	l.waking.Store(callers)
 	troubled := false
 	for i, cmd := range sent {
 		value, err := wires[i].(wire).Result()
