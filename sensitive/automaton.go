@@ -37,9 +37,7 @@ type automaton struct {
 	target []uint32 // by slot
 	levels []uint32 // the first state of each depth
 
-	// For a small alphabet, where states are deep and misses many: the next
-	// state's row for every state and code, or -1 where run must stop.
-	dense []int32
+	dense *dense // nil unless the alphabet is small
 }
 
 func (a *automaton) step(s uint32, c code) uint32 {
@@ -62,15 +60,14 @@ func (a *automaton) depth(s uint32) int {
 // run follows text from offset i and state s. It stops before the first rune
 // that ends a pattern, is hard, or is not valid UTF-8 of up to three bytes, and
 // returns that offset and the state there. Nearly all time is spent in
-// runDense and runShallow, which therefore make no calls.
+// dense.run and runShallow, which therefore make no calls.
 func (a *automaton) run(table *codeTable, text string, i int, s uint32) (int, uint32) {
-	if a.dense != nil {
-		i, row := runDense(a.dense, table, text, i, int(s*a.codes))
-		return i, uint32(row) / a.codes
-	}
 	for i < len(text) {
-		if s < a.codes {
-			i, s = a.runShallow(table, text, i, s) // leaves at least one byte
+		// Both leave at least one byte.
+		if a.dense == nil && s < a.codes {
+			i, s = a.runShallow(table, text, i, s)
+		} else if a.dense != nil && s < leave && text[i] < utf8.RuneSelf {
+			i, s = a.dense.run(text, i, s)
 		}
 		r, size := uint16(text[i]), 1
 		if r >= utf8.RuneSelf {
@@ -125,35 +122,6 @@ func (a *automaton) runShallow(table *codeTable, text string, i int, s uint32) (
 		i = after
 	}
 	return i, s
-}
-
-func runDense(dense []int32, table *codeTable, text string, i, row int) (int, int) {
-	for i < len(text) {
-		r, size := uint16(text[i]), 1
-		if r >= utf8.RuneSelf {
-			if r, size = decode3(text, i), 3; r < 0x800 {
-				if r, size = decode2(text, i), 2; r < 0x80 {
-					break
-				}
-			}
-		}
-		c := table[r]
-		if r == ' ' && c == codeSkip && isLetter(text, i-2) && isLetter(text, i-1) && isLetter(text, i+1) {
-			c = codeBreak
-		}
-		next := dense[row+int(c)]
-		if next < 0 {
-			break
-		}
-		row = int(next)
-		i += size
-	}
-	return i, row
-}
-
-// isLetter reports whether there is an ASCII letter at text[i].
-func isLetter(text string, i int) bool {
-	return uint(i) < uint(len(text)) && text[i]|0x20-'a' < 26
 }
 
 // decode3 returns the three-byte rune at text[i], or less than 0x800.

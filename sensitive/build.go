@@ -5,17 +5,11 @@ import (
 	"slices"
 )
 
-// The dense table is built only within both limits.
-const (
-	maxDenseCodes = 128
-	maxDenseBytes = 32 << 20
-)
-
 // newAutomaton builds the automaton for patterns 1 to n-1, whose codes are given
 // by spell and are in ascending order. It also returns, for each pattern, the
 // next that ends wherever it does: an equal one, its longest suffix, or 0.
 // spansWords says whether a pattern's hit may run from one word into the next.
-func newAutomaton(codes int, n uint32, spell func(pattern uint32) []code, spansWords func(pattern uint32) bool) (*automaton, []uint32) {
+func newAutomaton(table *codeTable, codes int, n uint32, spell func(pattern uint32) []code, spansWords func(pattern uint32) bool) (*automaton, []uint32) {
 	a := &automaton{codes: uint32(codes), levels: []uint32{0, 1}}
 	slots := slotPacker{automaton: a}
 	slots.reserve(0)
@@ -73,32 +67,10 @@ func newAutomaton(codes int, n uint32, spell func(pattern uint32) []code, spansW
 	// The copies have none of the room to spare that append leaves.
 	a.base, a.fail, a.out = slices.Clone(a.base), slices.Clone(a.fail), slices.Clone(a.out)
 	a.label, a.target = slices.Clone(a.label), slices.Clone(a.target)
-	if codes <= maxDenseCodes && len(a.base)*codes*4 <= maxDenseBytes {
-		a.fillDense(crosses)
+	if codes <= maxDenseCodes {
+		a.dense = newDense(a, table, crosses)
 	}
 	return a, next
-}
-
-func (a *automaton) fillDense(crosses []bool) {
-	codes := int(a.codes)
-	a.dense = make([]int32, len(a.base)*codes)
-	for s, base := range a.base {
-		row := a.dense[s*codes:][:codes]
-		copy(row, a.dense[int(a.fail[s])*codes:])
-		for c := range code(codes) {
-			if s == 0 || a.label[base&^accepting+uint32(c)] == c {
-				next := a.step(uint32(s), c)
-				row[c] = int32(next * a.codes)
-				if a.base[next] >= accepting {
-					row[c] = -1
-				}
-			}
-		}
-		row[codeSkip], row[codeBreak] = int32(s*codes), 0
-		if crosses[s] { // otherwise no hit can, and states stay shallow and in the cache
-			row[codeBreak] = row[codeSkip]
-		}
-	}
 }
 
 // slotPacker finds each state a base of its own whose slots are free, trying 64

@@ -64,8 +64,12 @@ func newPass(ru rules, spellings []string) (*pass, error) {
 		}
 		return slices.Compare(spell(a), spell(b))
 	})
+	p.table = new(codeTable)
+	for r := range p.table {
+		p.table[r] = p.codeOf(rune(r))
+	}
 	var next []uint32
-	p.automaton, next = newAutomaton(int(firstCode)+len(p.alphabet), uint32(len(drafts)),
+	p.automaton, next = newAutomaton(p.table, int(firstCode)+len(p.alphabet), uint32(len(drafts)),
 		func(i uint32) []code { return spell(drafts[i]) },
 		func(i uint32) bool { return drafts[i].shape != 0 || p.insideWords || p.reading == verbatim })
 
@@ -75,11 +79,6 @@ func newPass(ru rules, spellings []string) (*pass, error) {
 		p.patterns[i] = d.pattern
 	}
 	p.markOverhangs()
-
-	p.table = new(codeTable)
-	for r := range p.table {
-		p.table[r] = p.codeOf(rune(r))
-	}
 	return p, nil
 }
 
