@@ -21,7 +21,10 @@ import (
 const (
 	// quiet is how long the server may be silent before it is pinged, and then
 	// how long it has to answer.
-	quiet      = 500 * time.Millisecond
+	quiet = 500 * time.Millisecond
+	// overdue leaves room for a goroutine that a saturated process is slow to run.
+	overdue = 2 * time.Second
+
 	minBackOff = 20 * time.Millisecond
 	maxBackOff = time.Second
 )
@@ -68,7 +71,7 @@ func (s *Subscription) Start() {
 }
 
 // Sure reports whether notices are arriving. It notices a silent connection
-// within a second.
+// within a second or two.
 func (s *Subscription) Sure() bool {
 	return s.sure.Load()
 }
@@ -159,14 +162,14 @@ func (s *Subscription) listen() (worked bool) {
 // doubt meanwhile.
 func (s *Subscription) receive(pubsub *redis.PubSub) (any, error) {
 	raised := make(chan struct{})
-	overdue := time.AfterFunc(quiet+quiet/2, func() {
+	late := time.AfterFunc(overdue, func() {
 		defer close(raised)
 		if s.sure.Swap(false) {
 			s.doubt()
 		}
 	})
 	received, err := pubsub.ReceiveTimeout(s.ctx, quiet)
-	if !overdue.Stop() {
+	if !late.Stop() {
 		<-raised
 		return nil, errors.New("subscription: the connection stalled")
 	}
