@@ -1,0 +1,130 @@
+// Command bench measures each block beside the library that a user would
+// otherwise pick, in one run, and prints a table of ratios:
+//
+//	go run -C bench . [-only ratelimit]
+//
+// docs/performance.md gives the method, and the Debian packages that it needs.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/zeromicro/go-zero/core/logx"
+
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+type suite struct {
+	block string
+	run   func(*bench)
+}
+
+var suites = []suite{
+	{"sensitive", benchSensitive},
+	{"hotsearch", benchHotsearch},
+	{"ratelimit", benchRatelimit},
+	{"bloom", benchBloom},
+	{"cache", benchCache},
+}
+
+// bench is one run.
+type bench struct {
+	ctx    context.Context // can be cancelled, as a request's can
+	rounds int
+	length time.Duration // of a round
+	match  string
+	server *testserver.RedisProcess
+
+	block   string // being measured
+	rows    []row
+	closers []func() error
+}
+
+func main() {
+	log.SetFlags(0)
+	logx.Disable() // go-zero prints statistics once it is imported
+	if err := run(); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run() (err error) {
+	b := &bench{}
+	only := flag.String("only", "", "measure just this `block`")
+	chart := flag.String("chart", "", "also draw the ratios in this SVG `file`")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
+	flag.StringVar(&b.match, "match", "", "measure just the rows whose work holds this `text`")
+	flag.IntVar(&b.rounds, "rounds", 7, "rounds for each side of a row")
+	flag.DurationVar(&b.length, "round", 300*time.Millisecond, "length of a round")
+	flag.Parse()
+	if *only != "" && !slices.ContainsFunc(suites, func(s suite) bool { return s.block == *only }) {
+		return fmt.Errorf("there is no benchmark of %q", *only)
+	}
+	if b.rounds < 1 || b.length <= 0 {
+		return errors.New("-rounds and -round must be positive")
+	}
+
+	defer catch(&err)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	b.ctx, b.server = ctx, must(testserver.StartRedis(cmp.Or(os.Getenv("PURLIN_REDIS_SERVER"), "redis-server")))
+	defer b.server.Stop()
+	if *profile != "" {
+		file := must(os.Create(*profile))
+		defer file.Close()
+		check(pprof.StartCPUProfile(file))
+		defer pprof.StopCPUProfile()
+	}
+
+	fmt.Print(tableHead)
+	for _, s := range suites {
+		if *only == "" || *only == s.block {
+			b.runSuite(s)
+		}
+	}
+	if *chart != "" {
+		return os.WriteFile(*chart, drawChart(b.rows), 0o644)
+	}
+	return nil
+}
+
+func (b *bench) runSuite(s suite) {
+	b.block, b.closers = s.block, nil
+	s.run(b)
+	for _, closer := range slices.Backward(b.closers) {
+		check(closer())
+	}
+	b.flush()
+}
+
+// later runs closer when the block has been measured.
+func (b *bench) later(closer func() error) {
+	b.closers = append(b.closers, closer)
+}
+
+// client returns a client with a connection for every goroutine, so that no peer
+// waits for the pool.
+func (b *bench) client() *redis.Client {
+	return b.clientOf(b.server.Addr)
+}
+
+func (b *bench) clientOf(addr string) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: addr, PoolSize: crowd})
+	b.later(client.Close)
+	return client
+}
+
+func (b *bench) flush() {
+	check(b.server.Admin.FlushAll(b.ctx).Err())
+}

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// crowd is the number of goroutines, unless a row says otherwise.
+const crowd = 64
+
+// side makes one round of a measurement, and returns its figure.
+type side func() float64
+
+// wants reports whether -match picks a row.
+func (b *bench) wants(work string) bool {
+	return strings.Contains(work, b.match)
+}
+
+// compare measures two sides in turns, after a round of each to warm up, and
+// reports their medians.
+func (b *bench) compare(r row, ours, theirs side) {
+	if !b.wants(r.work) {
+		return
+	}
+	sides, figures := [2]side{ours, theirs}, [2][]float64{}
+	for round := range 1 + b.rounds {
+		for turn := range sides {
+			i := (round + turn) % 2 // neither always goes first
+			check(b.ctx.Err())
+			runtime.GC()
+			figures[i] = append(figures[i], sides[i]())
+		}
+	}
+	r.ours, r.theirs = median(figures[0][1:]), median(figures[1][1:])
+	b.report(r)
+}
+
+func (b *bench) report(r row) {
+	r.block = b.block
+	b.rows = append(b.rows, r)
+	fmt.Println(r)
+}
+
+func median(figures []float64) float64 {
+	slices.Sort(figures)
+	return (figures[(len(figures)-1)/2] + figures[len(figures)/2]) / 2
+}
+
+// rate has goroutines repeat op for a round, and gives the calls a second. The
+// calls are numbered so that goroutines are far apart, and no round repeats the last.
+func (b *bench) rate(goroutines int, op func(n int)) side {
+	next := make([]int, goroutines)
+	for g := range next {
+		next[g] = g * 1_061_803 // far apart modulo any of the key counts, too
+	}
+	return func() float64 {
+		var over atomic.Bool
+		var calls atomic.Int64
+		var group errgroup.Group
+		began := time.Now()
+		time.AfterFunc(b.length, func() { over.Store(true) })
+		for g := range goroutines {
+			group.Go(func() (err error) {
+				defer catch(&err)
+				n := next[g]
+				for first := true; first || !over.Load(); first = false {
+					op(n)
+					n++
+				}
+				calls.Add(int64(n - next[g]))
+				next[g] = n
+				return nil
+			})
+		}
+		check(group.Wait())
+		return float64(calls.Load()) / time.Since(began).Seconds()
+	}
+}
+
+// spread has the crowd call op for each number below n.
+func spread(n int, op func(i int)) {
+	var group errgroup.Group
+	for g := range crowd {
+		group.Go(func() (err error) {
+			defer catch(&err)
+			for i := g; i < n; i += crowd {
+				op(i)
+			}
+			return nil
+		})
+	}
+	check(group.Wait())
+}
+
+// times scales a side's figure.
+func (s side) times(factor float64) side {
+	return func() float64 { return s() * factor }
+}
+
+// seconds times some work.
+func seconds(work func()) float64 {
+	began := time.Now()
+	work()
+	return time.Since(began).Seconds()
+}
+
+// heapOf returns the bytes that stay allocated for what build returns.
+func heapOf[T any](build func() T) float64 {
+	live := func() float64 {
+		runtime.GC()
+		runtime.GC() // the first only moves pooled objects aside
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	before := live()
+	built := build()
+	defer runtime.KeepAlive(built)
+	return live() - before
+}
+
+// redisBytes returns the memory that fill takes in an empty Redis.
+func (b *bench) redisBytes(fill func()) float64 {
+	used := func() float64 {
+		memory := must(b.server.Admin.InfoMap(b.ctx, "memory").Result())["Memory"]
+		return must(strconv.ParseFloat(memory["used_memory"], 64)) - must(strconv.ParseFloat(memory["mem_clients_normal"], 64))
+	}
+	b.flush()
+	before := used()
+	fill()
+	return used() - before
+}
+
+func numbered(prefix string, n int) []string {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = prefix + strconv.Itoa(i)
+	}
+	return keys
+}
