@@ -37,9 +37,9 @@ type Config struct {
 	FailureRatio float64       // Default: 0.5.
 	OpenFor      time.Duration // Default: 10 s.
 
-	// Observer gets the op "attempt" with the outcome "ok", "open", "full",
-	// "cancelled" or "caller-fault", and "breaker" with its new state: "open",
-	// "half-open" or "closed". For that it must not call the guard.
+	// Observer gets the op "attempt" with the outcome "ok", "error", "open",
+	// "full", "cancelled" or "caller-fault", and "breaker" with its new state:
+	// "open", "half-open" or "closed". For that it must not call the guard.
 	Observer purlin.Observer
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -41,6 +42,7 @@ type Guard struct {
 	cfg     Config
 	gate    *gate
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
+	changes atomic.Uint64 // of the breaker's state
 	events  observe.Reporter
 }
 
@@ -71,6 +73,7 @@ func New(name string, cfg Config) (*Guard, error) {
 			return calls >= cfg.MinCalls && float64(c.TotalFailures) >= cfg.FailureRatio*float64(calls)
 		},
 		OnStateChange: func(_ string, _, to gobreaker.State) {
+			g.changes.Add(1)
 			g.events.Note(context.Background(), "breaker", to.String(), nil)
 		},
 	})
@@ -112,7 +115,7 @@ func (g *Guard) attempt(ctx context.Context, call func(context.Context) error) (
 	if err := ctx.Err(); err != nil {
 		return "cancelled", fmt.Errorf("resilience: %w", err)
 	}
-	done, err := g.breaker.Allow()
+	done, err := g.allow()
 	if err != nil {
 		return "open", ErrOpen
 	}
@@ -139,6 +142,28 @@ func (g *Guard) attempt(ctx context.Context, call func(context.Context) error) (
 		fault = err
 	}
 	return outcome, nil
+}
+
+// allow asks the breaker, and returns the function that takes the verdict.
+//
+// gobreaker files a verdict under the time at which its attempt began, and drops
+// it if that has left the window. So a slow attempt is entered anew when it ends,
+// unless the breaker has changed its state meanwhile.
+func (g *Guard) allow() (func(verdict error), error) {
+	began, changes := time.Now(), g.changes.Load()
+	done, err := g.breaker.Allow()
+	if err != nil {
+		return nil, err
+	}
+	return func(verdict error) {
+		if time.Since(began) > g.cfg.Window/10 && g.breaker.State() == gobreaker.StateClosed && g.changes.Load() == changes {
+			if anew, err := g.breaker.Allow(); err == nil {
+				done(errUncounted)
+				done = anew
+			}
+		}
+		done(verdict)
+	}, nil
 }
 
 // pause waits before a retry, and reports whether to make it.

@@ -167,3 +167,16 @@ func TestBadConfigIsNamed(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAttemptsThatOutlastTheWindowOpenTheBreaker(t *testing.T) {
+	guarded(t, resilience.Config{Timeout: time.Minute}, func(t *testing.T, do func(context.Context, func(context.Context) error) error) {
+		ended := make(chan error)
+		for range 10 {
+			go func() { ended <- do(t.Context(), hang) }()
+		}
+		for range 10 {
+			require.ErrorIs(t, <-ended, context.DeadlineExceeded)
+		}
+		require.ErrorIs(t, do(t.Context(), succeed), resilience.ErrOpen)
+	})
+}
