@@ -33,10 +33,14 @@ func Key(host, uri, audience string) string {
 	return format + secret.Hash(strings.ToLower(host), uri, audience)
 }
 
-// newPage reports false for an answer that a shared cache must not store.
-func newPage(a capture.Answer, request http.Header) (Page, bool) {
-	if a.Status != http.StatusOK || slices.Contains(members(a.Header, "Vary"), "*") {
+// newPage reports false for an answer that a shared cache must not store. outer
+// is what middleware outside has put in the answer's header.
+func newPage(a capture.Answer, request, outer http.Header) (Page, bool) {
+	if a.Status != http.StatusOK || !shareable(a.Header, outer) {
 		return Page{}, false
+	}
+	if length := a.Header.Get("Content-Length"); length != "" && length != strconv.Itoa(len(a.Body)) {
+		return Page{}, false // the handler stopped halfway
 	}
 	for name, values := range a.Header {
 		// JSON would spoil bytes that are not UTF-8.
@@ -45,14 +49,11 @@ func newPage(a capture.Answer, request http.Header) (Page, bool) {
 		}
 	}
 	p := Page{Header: a.Header, Body: a.Body, Made: time.Now(), ID: secret.New()}
-	p.Variant = p.variantOf(request)
+	p.Variant = p.variantOf(request, outer)
 
 	directives := map[string]string{}
 	for _, directive := range members(a.Header, "Cache-Control") {
 		name, value, _ := strings.Cut(directive, "=")
-		if name == "private" || name == "no-store" || name == "no-cache" {
-			return Page{}, false
-		}
 		directives[name] = strings.Trim(value, `"`)
 	}
 	for _, name := range []string{"s-maxage", "max-age"} {
@@ -65,9 +66,28 @@ func newPage(a capture.Answer, request http.Header) (Page, bool) {
 	return p, true
 }
 
-func (p *Page) variantOf(request http.Header) string {
+// shareable judges the header as the client gets it: the handler's Vary adds to
+// the outer one, and its Cache-Control replaces the outer one.
+func shareable(own, outer http.Header) bool {
+	directives := members(own, "Cache-Control")
+	if directives == nil {
+		directives = members(outer, "Cache-Control")
+	}
+	for _, directive := range directives {
+		if name, _, _ := strings.Cut(directive, "="); name == "private" || name == "no-store" || name == "no-cache" {
+			return false
+		}
+	}
+	return !slices.Contains(varies(own, outer), "*")
+}
+
+func varies(own, outer http.Header) []string {
+	return append(members(outer, "Vary"), members(own, "Vary")...)
+}
+
+func (p *Page) variantOf(request, outer http.Header) string {
 	var parts []string
-	for _, name := range members(p.Header, "Vary") {
+	for _, name := range varies(p.Header, outer) {
 		values := request.Values(name)
 		parts = append(append(parts, name, strconv.Itoa(len(values))), values...)
 	}

@@ -29,6 +29,12 @@ type Config struct {
 // so that for a while the requests for it do not wait for each other.
 var errNoPage = errors.New("pages: the handler made no page")
 
+// errLeft means that the client whose request was to make the page has gone.
+var errLeft = errors.New("pages: the request ended before its page was made")
+
+// maxTries bounds how often a request waits for others whose clients then leave.
+const maxTries = 3
+
 // Middleware serves pages from the store, such as a cache.New[pages.Page]. A
 // page that comes from there has an Age header. It refuses nothing: whatever goes
 // wrong, the handler answers.
@@ -42,14 +48,14 @@ func Middleware(store cache.Store[Page], cfg Config) (func(http.Handler) http.Ha
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			e := &exchange{store: store, maxBody: cfg.MaxBody, next: next, w: w, r: r}
-			if key, ok := cfg.keyOf(r); !ok || !e.serve(key) {
+			if key, ok := cfg.keyOf(r, w.Header()); !ok || !e.serve(key) {
 				next.ServeHTTP(w, r)
 			}
 		})
 	}, nil
 }
 
-func (cfg *Config) keyOf(r *http.Request) (key string, cacheable bool) {
+func (cfg *Config) keyOf(r *http.Request, outer http.Header) (key string, cacheable bool) {
 	has := func(name string) bool { return len(r.Header.Values(name)) > 0 }
 	if r.Method != http.MethodGet || r.ContentLength != 0 || has("Range") || has("Upgrade") {
 		return "", false
@@ -58,8 +64,10 @@ func (cfg *Config) keyOf(r *http.Request) (key string, cacheable bool) {
 	if cfg.Key != nil {
 		audience = cfg.Key(r)
 	}
+	// A visitor who is just being given a cookie is as much a person as one who has it.
+	personal := has("Authorization") || has("Cookie") || len(outer.Values("Set-Cookie")) > 0
 	// RequestURI is the URL as it came, before any prefix was stripped.
-	return Key(r.Host, cmp.Or(r.RequestURI, r.URL.RequestURI()), audience), audience != "" || !has("Authorization") && !has("Cookie")
+	return Key(r.Host, cmp.Or(r.RequestURI, r.URL.RequestURI()), audience), audience != "" || !personal
 }
 
 // exchange is one request that may be answered from the store.
@@ -74,11 +82,12 @@ type exchange struct {
 
 // serve reports whether the request has been answered.
 func (e *exchange) serve(key string) bool {
+	outer := e.w.Header()
 	page, ok := e.fresh(key)
-	if ok && page.Variant != page.variantOf(e.r.Header) {
-		page, ok = e.fresh(page.ID + " " + page.variantOf(e.r.Header))
+	if ok && page.Variant != page.variantOf(e.r.Header, outer) {
+		page, ok = e.fresh(page.ID + " " + page.variantOf(e.r.Header, outer))
 	}
-	if ok && page.Variant == page.variantOf(e.r.Header) {
+	if ok && page.Variant == page.variantOf(e.r.Header, outer) && shareable(page.Header, outer) {
 		page.send(e.w)
 		return true
 	}
@@ -89,10 +98,19 @@ func (e *exchange) serve(key string) bool {
 // had or the request has been answered meanwhile.
 func (e *exchange) fresh(key string) (Page, bool) {
 	page, ok := e.get(key)
-	if ok && page.expired() && e.store.Invalidate(e.r.Context(), key) == nil {
+	if ok && page.expired() && e.retire(key, page.ID) {
 		page, ok = e.get(key)
 	}
 	return page, ok && !page.expired()
+}
+
+// retire invalidates an expired page. It does so as a load, which the cache runs
+// once for a crowd: a second invalidation would throw away the next page.
+func (e *exchange) retire(key, id string) bool {
+	_, err := e.store.Get(e.r.Context(), id+" retired", func(ctx context.Context) (Page, error) {
+		return Page{}, cmp.Or(e.store.Invalidate(ctx, key), cache.ErrNotFound)
+	})
+	return errors.Is(err, cache.ErrNotFound)
 }
 
 // made is what a handler's run gives the cache.
@@ -101,10 +119,20 @@ type made struct {
 	err  error
 }
 
-// get runs the handler if this request is the one that has to load the page.
+// get asks again if the request that it waited for has ended, so that one of a
+// crowd takes over, and not all of it.
+func (e *exchange) get(key string) (Page, bool) {
+	page, err := e.try(key)
+	for tries := 1; tries < maxTries && errors.Is(err, errLeft); tries++ {
+		page, err = e.try(key)
+	}
+	return page, err == nil
+}
+
+// try runs the handler if this request is the one that has to load the page.
 // The cache calls a loader on a goroutine of its own, which may outlive the
 // request, so the loader only asks this goroutine to do the work.
-func (e *exchange) get(key string) (Page, bool) {
+func (e *exchange) try(key string) (Page, error) {
 	turn, got, left := make(chan chan<- made), make(chan made, 1), make(chan struct{})
 	defer close(left)
 	go func() {
@@ -113,7 +141,7 @@ func (e *exchange) get(key string) (Page, bool) {
 			select {
 			case turn <- result:
 			case <-left:
-				return Page{}, errNoPage
+				return Page{}, errLeft
 			}
 			select {
 			case m := <-result:
@@ -126,14 +154,14 @@ func (e *exchange) get(key string) (Page, bool) {
 	}()
 	select {
 	case m := <-got:
-		return m.page, m.err == nil
+		return m.page, m.err
 	case result := <-turn:
 		e.answered = true
 		if answer, held := e.run(result); held {
 			<-got // so that the client's next request finds the page
 			answer.Send(e.w)
 		}
-		return Page{}, false
+		return Page{}, errNoPage
 	}
 }
 
@@ -151,8 +179,9 @@ func (e *exchange) run(result chan<- made) (answer capture.Answer, held bool) {
 	e.next.ServeHTTP(w, r)
 
 	answer, held = w.Finish()
-	switch page, storable := newPage(answer, e.r.Header); {
+	switch page, storable := newPage(answer, e.r.Header, e.w.Header()); {
 	case r.Context().Err() != nil: // the handler may have stopped halfway
+		give(Page{}, errLeft)
 	case storable:
 		give(page, nil)
 	case answer.Status < http.StatusBadRequest || answer.Status == http.StatusNotFound:

@@ -249,3 +249,84 @@ func TestOutageLeavesTheHandlerToAnswer(t *testing.T) {
 	assert.Equal(t, "1", s.get(t.Context(), "/"))
 	assert.Equal(t, "2", s.get(t.Context(), "/"))
 }
+
+// within puts the site inside middleware that sets a header of the answer first.
+func (s *site) within(name, value string) *site {
+	inner := s.Handler
+	s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(name, value)
+		inner.ServeHTTP(w, r)
+	})
+	return s
+}
+
+func TestOuterVaryKeepsVariantsApart(t *testing.T) {
+	s, ctx := embeddedSite(t, pages.Config{}, nil).within("Vary", "Accept-Language"), t.Context()
+	for range 2 {
+		assert.Equal(t, "1", s.get(ctx, "/", "Accept-Language", "de"))
+		assert.Equal(t, "2", s.get(ctx, "/", "Accept-Language", "fr"))
+	}
+}
+
+func TestAnswerThatOuterMiddlewareMakesPersonalIsNotShared(t *testing.T) {
+	for _, field := range [][2]string{{"Set-Cookie", "session=new"}, {"Cache-Control", "private"}, {"Cache-Control", "no-store"}, {"Vary", "*"}} {
+		s := embeddedSite(t, pages.Config{}, nil).within(field[0], field[1])
+		assert.Equal(t, "1", s.get(t.Context(), "/"))
+		assert.Equal(t, "2", s.get(t.Context(), "/"), field)
+	}
+	s := embeddedSite(t, pages.Config{Key: func(*http.Request) string { return "everyone" }}, nil).within("Set-Cookie", "session=new")
+	assert.Equal(t, "1", s.get(t.Context(), "/"))
+	assert.Equal(t, "1", s.get(t.Context(), "/"), "Key says that the page is not personal")
+}
+
+func TestBodyShortOfItsContentLengthIsNotStored(t *testing.T) {
+	for length, second := range map[string]string{"100": "2", "1": "1"} {
+		s := embeddedSite(t, pages.Config{}, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", length) })
+		s.get(t.Context(), "/")
+		assert.Equal(t, second, s.get(t.Context(), "/"))
+	}
+}
+
+func TestCrowdRunsTheHandlerOnceMoreWhenItsFirstClientLeaves(t *testing.T) {
+	first, leave := context.WithCancel(t.Context())
+	began := make(chan struct{})
+	s := embeddedSite(t, pages.Config{}, func(_ http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("First") != "" {
+			close(began)
+			<-r.Context().Done()
+		}
+	})
+	var leaver sync.WaitGroup
+	leaver.Go(func() { s.get(first, "/", "First", "yes") })
+	<-began
+	time.AfterFunc(200*time.Millisecond, leave)
+	crowd(30, func(int) { s.get(t.Context(), "/") })
+	leaver.Wait()
+	assert.EqualValues(t, 2, s.runs.Load())
+}
+
+// lateStore makes each Invalidate arrive later than the one before.
+type lateStore struct {
+	cache.Store[pages.Page]
+	calls atomic.Int32
+}
+
+func (s *lateStore) Invalidate(ctx context.Context, keys ...string) error {
+	time.Sleep(time.Duration(s.calls.Add(1)) * 30 * time.Millisecond)
+	return s.Store.Invalidate(ctx, keys...)
+}
+
+func TestCrowdRunsTheHandlerOnceWhenMaxAgePasses(t *testing.T) {
+	s := embeddedSite(t, pages.Config{}, nil)
+	middleware, err := pages.Middleware(&lateStore{Store: s.store}, pages.Config{})
+	require.NoError(t, err)
+	s.Handler = middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if s.runs.Add(1) == 1 {
+			w.Header().Set("Cache-Control", "max-age=1")
+		}
+	}))
+	s.get(t.Context(), "/")
+	time.Sleep(time.Second)
+	crowd(10, func(int) { s.get(t.Context(), "/") })
+	assert.EqualValues(t, 2, s.runs.Load())
+}
