@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -168,6 +169,8 @@ func (u *usage) peek(req Request, now time.Time) (v verdict) {
 func (u *usage) meter(rule *Rule, now time.Time) meter {
 	m, ok := u.meters[rule.meter]
 	if !ok {
+		// Rules that change at run time must not pile up.
+		maps.DeleteFunc(u.meters, func(_ string, other meter) bool { return other.idle(now) })
 		m = newMeter(rule.kind, now)
 		u.meters[rule.meter] = m
 	}

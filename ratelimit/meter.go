@@ -14,6 +14,8 @@ type meter interface {
 	peek(rule *Rule, n int, now time.Time) standing
 	// take records a call that peek has found room for.
 	take(rule *Rule, n int, now time.Time) standing
+	// idle reports whether all that was taken has come back.
+	idle(now time.Time) bool
 }
 
 func newMeter(k kind, now time.Time) meter {
@@ -51,11 +53,16 @@ func (m *bucketMeter) peek(rule *Rule, n int, now time.Time) standing {
 }
 
 func (m *bucketMeter) take(rule *Rule, n int, now time.Time) standing {
+	m.peek(rule, n, now) // sets the rate of a new meter
 	m.tokens.ReserveN(now, n)
 	m.last = now
 	s := m.peek(rule, 0, now)
 	s.wait = 0
 	return s
+}
+
+func (m *bucketMeter) idle(now time.Time) bool {
+	return m.tokens.TokensAt(now) >= maxLimit
 }
 
 type fixedMeter struct {
@@ -80,6 +87,10 @@ func (m *fixedMeter) take(rule *Rule, n int, now time.Time) standing {
 	}
 	m.used += n
 	return m.peek(rule, 0, now)
+}
+
+func (m *fixedMeter) idle(now time.Time) bool {
+	return !now.Before(m.ends)
 }
 
 type slidingMeter struct {
@@ -112,4 +123,8 @@ func (m *slidingMeter) take(rule *Rule, n int, now time.Time) standing {
 	m.log = append(m.log, logged{leaves: now.Add(rule.period), before: m.total})
 	m.total += int64(n)
 	return m.peek(rule, 0, now)
+}
+
+func (m *slidingMeter) idle(now time.Time) bool {
+	return len(m.log) == 0 || !now.Before(m.log[len(m.log)-1].leaves)
 }

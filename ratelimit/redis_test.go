@@ -211,3 +211,18 @@ func TestBadConfigIsNamed(t *testing.T) {
 	_, err := newRedis(t, rdb, ratelimit.Config{}).Allow(t.Context(), "k")
 	assert.ErrorContains(t, err, "has a rule")
 }
+
+func TestKeyKeepsNeitherOldRulesNorALiftedBansTTL(t *testing.T) {
+	r := testserver.Embedded(t)
+	l, admin, ctx := newRedis(t, r.Client(), ratelimit.Config{}), r.Admin(), t.Context()
+	for i := range 100 {
+		period := time.Minute + time.Duration(i)*time.Millisecond
+		take(t, l, ratelimit.Request{Key: "k", Rules: rules(ratelimit.FixedWindow(1, period), ratelimit.TokenBucket(1, period, 1))})
+		r.Advance(30 * time.Second)
+	}
+	require.NoError(t, l.Ban(ctx, "k", 1000*time.Hour))
+	require.NoError(t, l.Unban(ctx, "k"))
+	const state = "test:ratelimit:v1:{0}:k"
+	assert.InDelta(t, 130, admin.StrLen(ctx, state).Val(), 70)
+	assert.InDelta(t, 31, admin.TTL(ctx, state).Val().Seconds(), 5)
+}

@@ -29,11 +29,18 @@ end
 -- save writes entries that matter for life more, beside the rest of a state. The
 -- spare second covers a server whose expiry is coarser than its clock.
 local function save(key, entries, life, rest)
-  life = ceil(life / 1000) + 1000
   if rest ~= '' then
-    life = math.max(life, redis.call('PTTL', key))
+    -- These are other rules' entries, which stay for as long as they may matter.
+    local most = redis.call('PTTL', key) * 1000
+    for entry, kind, period, used, at in string.gmatch(rest, '(;(%a)(%d+) (%d+) (%d+) %d+)') do
+      local left = at + period * (kind == 't' and used or 1) - now_us()
+      if left > 0 then
+        entries = entries .. entry
+        life = math.max(life, math.min(left, most))
+      end
+    end
   end
-  redis.call('SET', key, entries .. rest, 'PX', format('%d', life))
+  redis.call('SET', key, entries, 'PX', format('%d', ceil(life / 1000) + 1000))
 end
 
 -- refill returns a bucket's used tokens and its part of a token, after some time.
