@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,7 +33,7 @@ func (c *Cache[V]) mayExist(ctx context.Context, key string) bool {
 	err := c.reads.Go(ctx, func(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		maybe, err := c.cfg.Filter.MayContain(ctx, key)
+		maybe, err := c.askFilter(ctx, key)
 		state.silent.Store(err != nil && (ctx.Err() != nil || errors.Is(err, purlin.ErrUnavailable)))
 		if probe {
 			state.probing.Store(false)
@@ -48,6 +49,17 @@ func (c *Cache[V]) mayExist(ctx context.Context, key string) bool {
 	case <-ctx.Done():
 		return true
 	}
+}
+
+// askFilter turns a panic into a failure, since no caller is there to get it.
+func (c *Cache[V]) askFilter(ctx context.Context, key string) (maybe bool, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("cache: the filter panicked: %v", p)
+			c.events.Note(ctx, "read", "error", err)
+		}
+	}()
+	return c.cfg.Filter.MayContain(ctx, key)
 }
 
 // filter drops the misses that cannot exist. It asks for many at once, so that

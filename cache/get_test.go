@@ -224,6 +224,8 @@ func TestFilterIsAskedOnAMissAndItsFailureLetsTheLoadGo(t *testing.T) {
 		switch key {
 		case "broken":
 			return false, errors.New("not built")
+		case "panics":
+			panic("oops")
 		case "hung":
 			<-ctx.Done()
 			return false, ctx.Err()
@@ -241,8 +243,10 @@ func TestFilterIsAskedOnAMissAndItsFailureLetsTheLoadGo(t *testing.T) {
 	assert.Len(t, values, 1)
 	assert.EqualValues(t, 1, db.loads.Load())
 
-	_, err = c.Get(t.Context(), "broken", db.load)
-	assert.NoError(t, err)
+	for _, key := range []string{"broken", "panics"} {
+		_, err = c.Get(t.Context(), key, db.load)
+		assert.NoError(t, err)
+	}
 
 	// No caller waits long enough to find out that it hangs.
 	eventually(t, func() bool {

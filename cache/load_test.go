@@ -47,6 +47,18 @@ func TestLoadersMayUseTheirOwnCache(t *testing.T) {
 	assert.EqualValues(t, 3, db.loads.Load())
 }
 
+func TestLoaderMayUseItsOwnCacheFromSeveralGoroutines(t *testing.T) {
+	c, db := newCache[int64](t, testserver.Embedded(t).Client(), cache.Config{MaxLoads: 1, LoadTimeout: 5 * time.Second}), &row{}
+	_, err := c.Get(t.Context(), "whole", func(ctx context.Context) (int64, error) {
+		crowd(8, func(i int) {
+			_, err := c.Get(ctx, strconv.Itoa(i), db.load)
+			assert.NoError(t, err)
+		})
+		return 0, ctx.Err()
+	})
+	assert.NoError(t, err)
+}
+
 func TestNotFoundFromABatchLoaderHidesNoRow(t *testing.T) {
 	c, db := newCache[int64](t, testserver.Embedded(t).Client(), cache.Config{}), &row{}
 	_, err := c.GetMany(t.Context(), []string{"absent", "k"}, func(context.Context, []string) (map[string]int64, error) {

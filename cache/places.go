@@ -15,6 +15,7 @@ type place struct {
 
 	mu          sync.Mutex
 	held, ended bool
+	lends       int // the loader's calls that are waiting for other loads
 }
 
 // lend frees the place of the loader that ctx belongs to, if any, while that waits
@@ -24,8 +25,12 @@ func (ps places) lend(ctx context.Context) (takeBack func()) {
 	if !nested {
 		return func() {}
 	}
-	p.free(false)
-	return func() { p.take(ctx) }
+	p.change(func() { p.lends++ })
+	return func() {
+		if wanted := p.change(func() { p.lends-- }); wanted {
+			p.take(ctx)
+		}
+	}
 }
 
 // take waits for the place, or until ctx ends.
@@ -37,7 +42,7 @@ func (p *place) take(ctx context.Context) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.held || p.ended {
+	if p.held || p.ended || p.lends > 0 {
 		<-p.places
 	} else {
 		p.held = true
@@ -45,14 +50,19 @@ func (p *place) take(ctx context.Context) {
 }
 
 func (p *place) end() {
-	p.free(true)
+	p.change(func() { p.ended = true })
 }
 
-func (p *place) free(forGood bool) {
+// change frees the place if the loader no longer needs it after edit, and reports
+// whether it needs it and lacks it.
+func (p *place) change(edit func()) (wanted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.held {
+	edit()
+	needed := !p.ended && p.lends == 0
+	if p.held && !needed {
 		<-p.places
+		p.held = false
 	}
-	p.held, p.ended = false, p.ended || forGood
+	return needed && !p.held
 }

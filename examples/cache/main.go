@@ -35,10 +35,10 @@ func run(ctx context.Context) error {
 	defer prices.Close()
 
 	var price, queries atomic.Int64
-	query := func(context.Context) (int64, error) {
+	query := func(ctx context.Context) (int64, error) {
 		queries.Add(1)
 		time.Sleep(100 * time.Millisecond)
-		return price.Load(), nil
+		return price.Load(), ctx.Err()
 	}
 	for _, newPrice := range []int64{450, 400} {
 		err := prices.Update(ctx, []string{"tea"}, func(context.Context) error {
