@@ -10,8 +10,8 @@ import (
 
 // Config describes a guard.
 type Config struct {
-	// Timeout ends an attempt's context. Keep it below your callers' deadlines,
-	// whose passing does not count against the breaker. Default: 5 s.
+	// Timeout ends an attempt's context. A caller's own deadline counts against
+	// the breaker only if it gave the attempt a tenth of this. Default: 5 s.
 	Timeout time.Duration
 
 	// Retries is how many times a failed call is made again. Default: 0, since an

@@ -130,13 +130,17 @@ func (g *Guard) attempt(ctx context.Context, call func(context.Context) error) (
 	limited, cancel := context.WithTimeout(ctx, g.cfg.Timeout)
 	defer cancel()
 	outcome, verdict = failed, errFailed // should it panic
+	began := time.Now()
 	err = call(limited)
+	// Callers whose deadlines are all below Timeout must still notice a hang, but
+	// one who allows next to no time must not open the breaker for the rest.
+	hung := errors.Is(ctx.Err(), context.DeadlineExceeded) && time.Since(began) >= g.cfg.Timeout/10
 	switch _, callers := errors.AsType[callerError](err); {
 	case err == nil:
 		outcome, verdict = "ok", nil
 	case callers:
 		outcome, verdict = "caller-fault", errUncounted
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !hung:
 		outcome, verdict = "cancelled", errUncounted
 	default:
 		fault = err

@@ -130,6 +130,19 @@ func TestCallersOwnTroubleDoesNotOpenTheBreaker(t *testing.T) {
 	})
 }
 
+func TestCallersDeadlinesRevealAHangUnlessTheyAreTooShort(t *testing.T) {
+	for deadline, want := range map[time.Duration]error{100 * time.Millisecond: nil, 2 * time.Second: resilience.ErrOpen} {
+		guarded(t, resilience.Config{}, func(t *testing.T, do doFunc) {
+			for range 10 {
+				ctx, cancel := context.WithTimeout(t.Context(), deadline)
+				assert.ErrorIs(t, do(ctx, hang), context.DeadlineExceeded)
+				cancel()
+			}
+			assert.Equal(t, want, do(t.Context(), succeed))
+		})
+	}
+}
+
 func TestRefusedRetryGivesTheAttemptsOwnError(t *testing.T) {
 	guarded(t, resilience.Config{Retries: 5, MinCalls: 2}, func(t *testing.T, do doFunc) {
 		assert.Equal(t, errDown, do(t.Context(), fail), "ErrOpen would say that nothing was tried")
