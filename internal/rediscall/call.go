@@ -125,11 +125,10 @@ func (c *Call) replay() Replay {
 // bytes is about how much the call adds to a batch.
 func (c *Call) bytes() int {
 	n := 0
-	for _, arg := range c.args {
-		n += len(arg)
-	}
-	for _, arg := range c.item {
-		n += len(arg)
+	for _, texts := range [...][]string{c.keys, c.args, c.item, c.own} {
+		for _, text := range texts {
+			n += len(text)
+		}
 	}
 	return n
 }

@@ -14,23 +14,6 @@ ARGV[argc], ARGV[argc - 1], ARGV[argc - 2] = nil, nil, nil
 -- how much less a receipt may live.
 local RECEIPT_MS, SLACK_MS = 120000, 1000
 
-local function sweep_receipts()
-  local now = now_ms()
-  if tonumber(redis.call('HGET', KEYS[1], '~') or 0) > now then
-    return
-  end
-  local fields = redis.call('HGETALL', KEYS[1])
-  for i = 1, #fields, 2 do
-    if string.sub(fields[i], 1, 1) == '~' then
-      local at = string.match(fields[i + 1], '^%d+ (%d+) ')
-      if at and at + RECEIPT_MS < now then
-        redis.call('HDEL', KEYS[1], fields[i])
-      end
-    end
-  end
-  redis.call('HSET', KEYS[1], '~', int(now + RECEIPT_MS))
-end
-
 -- once runs work for the first copy of the command that arrives, and gives its
 -- answer to that copy and to every other.
 --
@@ -65,8 +48,15 @@ local function once(work)
     if life and life > 0 then
       keep(KEYS[1], life)
     end
-    if not receipt and redis.call('HLEN', KEYS[1]) > 16 then
-      sweep_receipts()
+    if not receipt and redis.call('HLEN', KEYS[1]) > 16 and (redis.call('HGET', KEYS[1], '~') or 0) + 0 <= now_ms() then
+      local fields = redis.call('HGETALL', KEYS[1])
+      for i = 1, #fields, 2 do
+        local made = string.sub(fields[i], 1, 1) == '~' and string.match(fields[i + 1], '^%d+ (%d+) ')
+        if made and made + RECEIPT_MS < now_ms() then
+          redis.call('HDEL', KEYS[1], fields[i])
+        end
+      end
+      redis.call('HSET', KEYS[1], '~', int(now_ms() + RECEIPT_MS))
     end
   end
   return answer
