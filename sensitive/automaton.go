@@ -63,11 +63,13 @@ func (a *automaton) depth(s uint32) int {
 // dense.run and runShallow, which therefore make no calls.
 func (a *automaton) run(table *codeTable, text string, i int, s uint32) (int, uint32) {
 	for i < len(text) {
-		// Both leave at least one byte.
 		if a.dense == nil && s < a.codes {
 			i, s = a.runShallow(table, text, i, s)
 		} else if a.dense != nil && s < leave && text[i] < utf8.RuneSelf {
 			i, s = a.dense.run(text, i, s)
+		}
+		if i == len(text) {
+			break
 		}
 		r, size := uint16(text[i]), 1
 		if r >= utf8.RuneSelf {

@@ -63,7 +63,7 @@ var byteKinds = [256]uint8{
 // wordBreak is the kinds of two letters, a space and a letter, in two bits each.
 const wordBreak = 1<<6 | 1<<4 | 2<<2 | 1
 
-// run is the part of automaton.run that ASCII text needs. It leaves at least one byte.
+// run is the part of automaton.run that ASCII text needs.
 func (d *dense) run(text string, i int, s uint32) (int, uint32) {
 	table, toBreak := d.next, d.toBreak
 	kinds := byteKinds[text[i]] // of the last three bytes and the next
@@ -72,9 +72,12 @@ func (d *dense) run(text string, i int, s uint32) (int, uint32) {
 		kinds = kinds<<2 | byteKinds[text[i+1]]
 		next := table[d.columns[text[i]]+toBreak&((uint32(kinds^wordBreak)-1)>>8)+s]
 		if next == leave {
-			break
+			return i, s
 		}
 		s = uint32(next)
+	}
+	if next := table[d.columns[text[i]]+s]; next != leave {
+		return i + 1, uint32(next)
 	}
 	return i, s
 }
