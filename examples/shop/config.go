@@ -60,6 +60,9 @@ func variable(f *flag.Flag) string {
 }
 
 func (cfg *config) check() error {
+	if cfg.data == "" {
+		return errors.New("-data must name a folder")
+	}
 	if cfg.payWithin < time.Second || cfg.payWithin > 30*24*time.Hour {
 		return errors.New("-pay-within must be from 1s to 720h, such as 30m")
 	}

@@ -46,6 +46,7 @@ func TestBadRequestsAreRefusedInTheEnvelopeAndWriteNothing(t *testing.T) {
 		{"POST", reviews, huge, 413, "too_large"},
 		{"POST", reviews, `{"rating":6,"text":"a"}`, 422, "invalid"},
 		{"POST", reviews, `{"rating":5,"text":" "}`, 422, "invalid"},
+		{"POST", reviews, `{"rating":5,"text":"\u200b"}`, 422, "invalid"},
 		{"POST", reviews, `{"rating":5,"text":"` + strings.Repeat("茶", 2001) + `"}`, 422, "invalid"},
 		{"POST", "/api/v1/products/unicorn/reviews", `{"rating":5,"text":"a"}`, 404, "not_found"},
 		{"POST", "/api/v1/codes", `{"phone":"12"}`, 422, "bad_phone"},

@@ -36,6 +36,7 @@ func TestABadStartSaysWhyAndWritesNothing(t *testing.T) {
 		"words in GBK":     {"-words", file("pear\n\xb1\xbf\xb5\xb0\n"), "line 2"},
 		"no words":         {"-words", file("\n"), "holds no words"},
 		"data is a file":   {"-data", file(""), "not a directory"},
+		"no data folder":   {"-data", "", "must name a folder"},
 		"no time to pay":   {"-pay-within", "0s", "from 1s"},
 		"Redis down":       {"-redis", "redis://:hunter2@" + closing.Addr(), "cannot reach redis://" + closing.Addr()},
 		"Redis silent":     {"-redis", "redis://:hunter2@" + silent, "cannot reach"},

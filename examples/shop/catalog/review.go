@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/purlin/purlin/examples/shop/internal/database"
@@ -55,7 +56,8 @@ func (s *Service) postReview(ctx context.Context, user, productID string, d draf
 	if d.Rating < 1 || d.Rating > 5 {
 		return review{}, errRating
 	}
-	if text == "" || utf8.RuneCountInString(text) > maxReview || !utf8.ValidString(text) {
+	visible := func(r rune) bool { return unicode.IsGraphic(r) && !unicode.IsSpace(r) }
+	if !strings.ContainsFunc(text, visible) || utf8.RuneCountInString(text) > maxReview || !utf8.ValidString(text) {
 		return review{}, errText
 	}
 
