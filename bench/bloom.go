@@ -47,14 +47,15 @@ func benchBloom(b *bench) {
 		check(peer.AddCtx(b.ctx, []byte(id(0)))) // loads its scripts
 		must(peer.ExistsCtx(b.ctx, []byte(id(0))))
 		spread(keys, func(i int) { check(peer.AddCtx(b.ctx, []byte(id(i)))) })
+		expect(!must(peer.ExistsCtx(b.ctx, []byte(asked[1]))), `go-zero says "maybe" to an absent key`)
 		b.compare(row{work: work, peer: "go-zero", unit: perSecond, target: 5},
-			b.redisLookups(keys),
+			b.redisLookups(keys, 0.00007), // the rate that the peer has
 			b.rate(crowd, func(n int) {
 				expect(must(peer.ExistsCtx(b.ctx, []byte(asked[n%len(asked)]))) || n%2 == 1, "go-zero gave a false no")
 			}))
 	}
 	if work := "Redis look-up, 100 million keys"; b.wants(work) {
-		b.compare(row{work: work, peer: itself, unit: perSecond}, b.redisLookups(100*million), b.redisLookups(10*million))
+		b.compare(row{work: work, peer: itself, unit: perSecond}, b.redisLookups(100*million, 0.01), b.redisLookups(10*million, 0.01))
 	}
 }
 
@@ -100,8 +101,8 @@ func (b *bench) localLookups(keys int) side {
 	}).times(float64(len(asked)))
 }
 
-func (b *bench) redisLookups(keys int) side {
-	filter, asked := must(bloom.New(b.client(), "bench-"+strconv.Itoa(keys), bloom.Config{Capacity: keys})), probes(keys)
+func (b *bench) redisLookups(keys int, rate float64) side {
+	filter, asked := must(bloom.New(b.client(), "bench-"+strconv.Itoa(keys), bloom.Config{Capacity: keys, FalsePositiveRate: rate})), probes(keys)
 	b.later(filter.Close)
 	check(filter.Build(b.ctx, func(yield func(string, error) bool) {
 		ids(keys)(func(key string) bool { return yield(key, nil) })

@@ -62,9 +62,9 @@ func (c cached[V]) hits(count, localSize int) side {
 		})
 	}
 	noLoad := func(context.Context) (none V, _ error) { return none, errors.New("a hit was expected") }
-	return b.rate(crowd, func(n int) {
+	return b.fromLevel(localSize > 0, b.rate(crowd, func(n int) {
 		expect(c.is(must(store.Get(b.ctx, keys[n%count], noLoad)), n%count), "Purlin gave the wrong value")
-	})
+	}))
 }
 
 func (c cached[V]) peerHits(count int, local rediscache.LocalCache) side {
@@ -73,9 +73,20 @@ func (c cached[V]) peerHits(count int, local rediscache.LocalCache) side {
 	spread(count, func(i int) {
 		check(store.Set(&rediscache.Item{Ctx: b.ctx, Key: keys[i], Value: c.value(i), TTL: 10 * time.Minute}))
 	})
-	return b.rate(crowd, func(n int) {
+	return b.fromLevel(local != nil, b.rate(crowd, func(n int) {
 		var v V
 		check(store.Get(b.ctx, keys[n%count], &v))
 		expect(c.is(v, n%count), "go-redis/cache gave the wrong value")
-	})
+	}))
+}
+
+// fromLevel checks by Redis's own count that a round's hits were local, or were not.
+func (b *bench) fromLevel(local bool, hits side) side {
+	return func() float64 {
+		check(b.server.Admin.ConfigResetStat(b.ctx).Err())
+		rate := hits()
+		reads := must(strconv.ParseFloat(must(b.server.Admin.InfoMap(b.ctx, "stats").Result())["Stats"]["keyspace_hits"], 64))
+		expect(local == (reads < 0.05*rate*b.length.Seconds()), "Redis served %v reads at %v hits a second", reads, rate)
+		return rate
+	}
 }

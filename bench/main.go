@@ -65,8 +65,8 @@ func run() (err error) {
 	chart := flag.String("chart", "", "also draw the ratios in this SVG `file`")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	flag.StringVar(&b.match, "match", "", "measure just the rows whose work holds this `text`")
-	flag.IntVar(&b.rounds, "rounds", 7, "rounds for each side of a row")
-	flag.DurationVar(&b.length, "round", 300*time.Millisecond, "length of a round")
+	flag.IntVar(&b.rounds, "rounds", 11, "rounds for each side of a row")
+	flag.DurationVar(&b.length, "round", 150*time.Millisecond, "length of a round")
 	flag.Parse()
 	if *only != "" && !slices.ContainsFunc(suites, func(s suite) bool { return s.block == *only }) {
 		return fmt.Errorf("there is no benchmark of %q", *only)

@@ -38,7 +38,12 @@ func (b *bench) compare(r row, ours, theirs side) {
 			figures[i] = append(figures[i], sides[i]())
 		}
 	}
-	r.ours, r.theirs = median(figures[0][1:]), median(figures[1][1:])
+	// A shared machine's speed drifts, so each round is set against its own twin.
+	quotients := make([]float64, b.rounds)
+	for i := range quotients {
+		quotients[i] = figures[0][1+i] / figures[1][1+i]
+	}
+	r.ours, r.theirs, r.quotient = median(figures[0][1:]), median(figures[1][1:]), median(quotients)
 	b.report(r)
 }
 

@@ -25,9 +25,10 @@ func benchRatelimit(b *bench) {
 	b.compareLimiters(rdb, "one goroutine", 1, many, 0.85)
 
 	ours := b.newLimiter(rdb, ratelimit.TokenBucket(plenty, 24*time.Hour, plenty))
+	window := b.newLimiter(rdb, ratelimit.FixedWindow(plenty, 24*time.Hour))
 	ulule := limiter.New(must(ululeredis.NewStore(rdb)), limiter.Rate{Period: 24 * time.Hour, Limit: plenty})
-	b.compare(row{work: "10,000 keys, beside a fixed window", peer: "ulule/limiter", unit: perSecond},
-		b.allowing(ours, crowd, many),
+	b.compare(row{work: "fixed window, 10,000 keys", peer: "ulule/limiter", unit: perSecond},
+		b.allowing(window, crowd, numbered("window:", 10_000)),
 		b.rate(crowd, func(n int) {
 			state := must(ulule.Get(b.ctx, many[n%len(many)]))
 			expect(!state.Reached && state.Remaining < plenty, "ulule/limiter did not count a call")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -30,14 +31,16 @@ type row struct {
 	unit              unit
 	target            float64 // the least ratio, if there is one
 	ours, theirs      float64
+	quotient          float64 // ours over theirs: the median of the rounds', if there were several
 }
 
 // ratio is above 1 where Purlin does better.
 func (r row) ratio() float64 {
+	quotient := cmp.Or(r.quotient, r.ours/r.theirs)
 	if r.unit.cost {
-		return r.theirs / r.ours
+		return 1 / quotient
 	}
-	return r.ours / r.theirs
+	return quotient
 }
 
 const tableHead = "| Block | Work | Purlin | Peer | | Ratio | Target |\n|---|---|--:|---|--:|--:|--:|\n"
