@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -129,27 +128,26 @@ func spellEntry(rd *reader, word Word, exact bool) (string, error) {
 		return "", errLongTag
 	}
 
-	var spelling strings.Builder
-	spelling.Grow(len(word.Text))
+	spelling := make([]byte, 0, 64)
 	rd.reset(loadCharset(), folding, word.Text, 0)
 	spaced := false
 	for c := rd.take(); c != nil; c = rd.take() {
 		if c.kind == space || c.kind == lineEnd {
-			spaced = spelling.Len() > 0
+			spaced = len(spelling) > 0
 			continue
 		}
 		if spaced {
-			spelling.WriteByte(' ')
+			spelling = append(spelling, ' ')
 			spaced = false
 		}
-		spelling.WriteRune(c.r)
+		spelling = utf8.AppendRune(spelling, c.r)
 	}
 	switch {
-	case spelling.Len() == 0:
+	case len(spelling) == 0:
 		return "", errBlank
-	case exact:
+	case exact || string(spelling) == word.Text:
 		return word.Text, nil
 	default:
-		return spelling.String(), nil
+		return string(spelling), nil
 	}
 }

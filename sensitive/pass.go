@@ -58,7 +58,7 @@ func newPass(ru rules, spellings []string) (*pass, error) {
 			drafts[i].prefix |= uint64(c) << (48 - 16*j)
 		}
 	}
-	slices.SortFunc(drafts[1:], func(a, b draft) int {
+	sortInBuckets(drafts[1:], int(firstCode)+len(p.alphabet), func(d draft) int { return int(d.prefix >> 48) }, func(a, b draft) int {
 		if a.prefix != b.prefix {
 			return cmp.Compare(a.prefix, b.prefix)
 		}
@@ -80,6 +80,28 @@ func newPass(ru rules, spellings []string) (*pass, error) {
 	}
 	p.markOverhangs()
 	return p, nil
+}
+
+// sortInBuckets sorts items whose order begins with that of their buckets. Many
+// small sorts take half the time of one large one.
+func sortInBuckets[T any](items []T, buckets int, bucket func(T) int, compare func(a, b T) int) {
+	next := make([]int, buckets+1) // where each bucket's next item goes
+	for _, item := range items {
+		next[bucket(item)+1]++
+	}
+	for b := range buckets {
+		next[b+1] += next[b]
+	}
+	for _, item := range slices.Clone(items) {
+		b := bucket(item)
+		items[next[b]] = item
+		next[b]++
+	}
+	start := 0
+	for _, end := range next[:buckets] {
+		slices.SortFunc(items[start:end], compare)
+		start = end
+	}
 }
 
 func (p *pass) addShape(sh shape) uint32 {
