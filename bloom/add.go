@@ -36,7 +36,7 @@ func (f *Redis) Add(ctx context.Context, keys ...string) (err error) {
 		for i, key := range some {
 			sums[i] = f.cfg.Hasher.Sum64(key)
 		}
-		placed, fault := f.add(ctx, sums)
+		placed, fault := f.place(ctx, sums)
 		if fault != nil {
 			return fault
 		}
@@ -45,6 +45,23 @@ func (f *Redis) Add(ctx context.Context, keys ...string) (err error) {
 		}
 	}
 	return err
+}
+
+// place tells a lost part from one that a Build had yet to create or had just
+// deleted: only a generation that is current before and after a try has lost it.
+func (f *Redis) place(ctx context.Context, sums []uint64) (bool, error) {
+	var before *generation
+	for {
+		placed, err := f.add(ctx, sums)
+		if placed || err != nil {
+			return placed, err
+		}
+		l, err := f.refresh(ctx)
+		if err != nil || l.current == nil || before != nil && before.label == l.current.label {
+			return false, err
+		}
+		before = l.current
+	}
 }
 
 // add writes to the generations that it knows of, and reads the layout in the

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -308,4 +309,38 @@ func TestBuildLongerThanItsClaimKeepsIt(t *testing.T) {
 	}, "a")))
 	assert.True(t, has(t, f, "a"))
 	assert.ErrorContains(t, f.Add(t.Context(), make([]string, 1_000_001)...), "one call takes 1000000")
+}
+
+// reorder has a pipeline's last command run first, and then calls between, once.
+// On a cluster, commands for different nodes run in any order.
+type reorder struct {
+	between atomic.Pointer[func()]
+}
+
+func (*reorder) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (*reorder) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (h *reorder) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		between, last := h.between.Swap(nil), len(cmds)-1
+		if between == nil {
+			return next(ctx, cmds)
+		}
+		err := next(ctx, cmds[last:])
+		(*between)()
+		return errors.Join(err, next(ctx, cmds[:last]))
+	}
+}
+
+func TestAddThatASwapOvertakesReachesTheNewFilter(t *testing.T) {
+	r, hook, ctx := testserver.Embedded(t), &reorder{}, t.Context()
+	rdb := r.Client()
+	rdb.AddHook(hook)
+	f, builder := newRedis(t, rdb, small), newRedis(t, r.Client(), small)
+	require.NoError(t, builder.Build(ctx, source()))
+	require.NoError(t, f.Add(ctx, "first"))
+
+	hook.between.Store(new(func() { assert.NoError(t, builder.Build(ctx, source())) }))
+	require.NoError(t, f.Add(ctx, "overtaken"))
+	assert.True(t, has(t, builder, "overtaken"))
 }
