@@ -45,11 +45,13 @@ var buildsOn = map[string]string{
 	"cache/pages":            "cache",
 	"delayqueue/rabbitqueue": "delayqueue",
 	"delayqueue/redisqueue":  "delayqueue",
+	"jwtauth/sso":            "jwtauth",
+	"outbox":                 "delayqueue",
 	"sensitive/redislist":    "sensitive",
 }
 
 // withoutRedis lists the blocks that compile no Redis client.
-var withoutRedis = []string{"delayqueue", "resilience", "sensitive"}
+var withoutRedis = []string{"delayqueue", "outbox", "passhash", "resilience", "sensitive"}
 
 func goTool(t *testing.T, args ...string) string {
 	t.Helper()
