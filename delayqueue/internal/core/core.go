@@ -4,13 +4,13 @@ package core
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/message"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/worker"
 )
@@ -62,34 +62,15 @@ func NewSettings(name string, cfg delayqueue.Config) (*Settings, error) {
 // Seal checks m and wraps it for its first attempt. The back end sets Due, by
 // its own clock.
 func Seal(m delayqueue.Message) (Envelope, error) {
-	headers := 0
-	for name, value := range m.Headers {
-		headers += len(name) + len(value)
-	}
-	switch {
-	case len(m.Body) > delayqueue.MaxBody:
-		return Envelope{}, Invalid("the body is %d bytes, over the limit of %d", len(m.Body), delayqueue.MaxBody)
-	case headers > delayqueue.MaxHeaders:
-		return Envelope{}, Invalid("the headers are %d bytes, over the limit of %d", headers, delayqueue.MaxHeaders)
-	case m.Delay != 0 && !m.At.IsZero():
-		return Envelope{}, Invalid("both Delay and At are set")
-	case m.Delay > delayqueue.MaxDelay || !m.At.IsZero() && time.Until(m.At) > delayqueue.MaxDelay:
-		return Envelope{}, Invalid("the message is due in over 100 years")
+	if err := message.Check(m); err != nil {
+		return Envelope{}, err
 	}
 	nonce := NewNonce()
-	e := Envelope{Nonce: nonce, ID: cmp.Or(m.ID, nonce), Body: m.Body, Headers: m.Headers, Attempt: 1}
-	return e, CheckID(e.ID)
+	return Envelope{Nonce: nonce, ID: cmp.Or(m.ID, nonce), Body: m.Body, Headers: m.Headers, Attempt: 1}, nil
 }
 
 // CheckID refuses an id that is too long.
-func CheckID(id string) error {
-	if len(id) > delayqueue.MaxID {
-		return Invalid("the id is %d bytes, over the limit of %d", len(id), delayqueue.MaxID)
-	}
-	return nil
-}
+func CheckID(id string) error { return message.CheckID(id) }
 
 // Invalid returns a [delayqueue.ErrInvalid] that gives the reason.
-func Invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", delayqueue.ErrInvalid, fmt.Sprintf(format, args...))
-}
+func Invalid(format string, args ...any) error { return message.Invalid(format, args...) }
