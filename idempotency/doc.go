@@ -4,9 +4,15 @@
 // token, and the handler consumes it before it acts. Of any number of concurrent
 // submits exactly one goes ahead, also when Redis's reply is lost.
 //
-// With Redis down, no token is issued or accepted. If Redis loses its data,
-// open forms are refused and must be loaded again.
+// [Requests] makes a retried request or a redelivered message run once, and
+// repeats its result. [Middleware] does that for the Idempotency-Key header.
+// When nobody can know whether the work was done, as after a crash, it is not
+// run again: retries get [ErrOutcomeUnknown].
 //
-// A failover can forget that a token was used. Where a duplicate costs money,
-// also put the token in a unique column of what the handler writes.
+// With Redis down, no token is issued or accepted, and no work is begun. If
+// Redis loses its data, open forms are refused, and a retry runs again.
+//
+// A failover can forget the latest tokens and keys too. Where a duplicate costs
+// money, also put the token or key in a unique column of what the work writes,
+// or use the outbox package's Once.
 package idempotency

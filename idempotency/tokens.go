@@ -17,12 +17,6 @@ import (
 	"github.com/purlin/purlin/internal/secret"
 )
 
-const (
-	block = "idempotency"
-	// format is the version of the keys, which the scripts describe.
-	format = 1
-)
-
 var (
 	// ErrTokenUsed means that the form has been submitted already.
 	ErrTokenUsed = errors.New("idempotency: the token has been used")
@@ -134,11 +128,4 @@ func (t *Tokens) Close() error {
 
 func (t *Tokens) key(scope, token string) []string {
 	return []string{t.keys.Key(secret.Hash(scope, token), "token")}
-}
-
-func checkScope(scope string) error {
-	if scope == "" {
-		return errors.New("idempotency: the scope is empty; it must name the user")
-	}
-	return keyspace.CheckID(block, "scope", scope)
 }

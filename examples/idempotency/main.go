@@ -1,5 +1,5 @@
-// Command idempotency submits one form twenty times at once, and counts the
-// orders:
+// Command idempotency submits one form twenty times at once, then sends one
+// payment twenty times at once, and counts what came of them:
 //
 //	go run ./examples/idempotency
 package main
@@ -11,6 +11,9 @@ import (
 	"log"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/memredis"
@@ -28,7 +31,11 @@ func run(ctx context.Context) error {
 		return err
 	}
 	defer server.Close()
-	tokens, err := idempotency.NewTokens(server.Client(), "forms", idempotency.TokenConfig{})
+	return errors.Join(submitForm(ctx, server.Client()), retryPayment(ctx, server.Client()))
+}
+
+func submitForm(ctx context.Context, rdb redis.UniversalClient) error {
+	tokens, err := idempotency.NewTokens(rdb, "forms", idempotency.TokenConfig{})
 	if err != nil {
 		return err
 	}
@@ -55,5 +62,38 @@ func run(ctx context.Context) error {
 	}
 	submits.Wait()
 	fmt.Printf("orders: %d; repeats: %d\n", orders.Load(), repeats.Load())
+	return nil
+}
+
+func retryPayment(ctx context.Context, rdb redis.UniversalClient) error {
+	requests, err := idempotency.New(rdb, "payments", idempotency.Config{})
+	if err != nil {
+		return err
+	}
+	defer requests.Close()
+
+	var charges, receipts atomic.Int32
+	charge := func(context.Context) ([]byte, error) {
+		charges.Add(1)
+		return []byte("receipt"), nil
+	}
+	req := idempotency.Request{Scope: "user:42", Key: "order:1001", Fingerprint: "45.00"}
+	var clients sync.WaitGroup
+	for range 20 {
+		clients.Go(func() {
+			_, err := requests.Do(ctx, req, charge)
+			for errors.Is(err, idempotency.ErrInProgress) {
+				time.Sleep(10 * time.Millisecond)
+				_, err = requests.Do(ctx, req, charge)
+			}
+			if err != nil {
+				log.Print(err)
+				return
+			}
+			receipts.Add(1)
+		})
+	}
+	clients.Wait()
+	fmt.Printf("charges: %d; receipts: %d\n", charges.Load(), receipts.Load())
 	return nil
 }

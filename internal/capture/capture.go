@@ -3,6 +3,7 @@ package capture
 
 import (
 	"bufio"
+	"errors"
 	"maps"
 	"net"
 	"net/http"
@@ -49,11 +50,24 @@ type Writer struct {
 	header http.Header // the handler's, in which it may later set trailers
 	held   Answer
 	gone   bool
+	copies bool // held is the whole answer so far, even if that has gone
 }
 
 // NewWriter returns a writer that calls onLetGo before it lets go.
 func NewWriter(w http.ResponseWriter, limit int, onLetGo func()) *Writer {
 	return &Writer{real: w, limit: limit, onLetGo: onLetGo, header: http.Header{}}
+}
+
+// NewCopier returns a writer that goes on copying after it has let go, for as long
+// as the answer is within the limit. Meanwhile a client that has gone causes no
+// error, so that the handler completes the copy.
+func NewCopier(w http.ResponseWriter, limit int) *Writer {
+	return &Writer{real: w, limit: limit, onLetGo: func() {}, header: http.Header{}, copies: true}
+}
+
+// Copy returns a copier's answer, if it has all of it. Call Finish first.
+func (w *Writer) Copy() (a Answer, whole bool) {
+	return w.held, w.copies
 }
 
 // Header returns the handler's own header.
@@ -75,12 +89,16 @@ func (w *Writer) WriteHeader(status int) {
 
 func (w *Writer) Write(data []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
-	if !w.gone && len(w.held.Body)+len(data) <= w.limit {
-		w.held.Body = append(w.held.Body, data...)
-		return len(data), nil
+	if len(w.held.Body)+len(data) > w.limit || w.gone && !w.copies {
+		w.letGo()
+		w.copies, w.held.Body = false, nil
+		return w.real.Write(data)
 	}
-	w.letGo()
-	return w.real.Write(data)
+	w.held.Body = append(w.held.Body, data...)
+	if w.gone {
+		_, _ = w.real.Write(data)
+	}
+	return len(data), nil
 }
 
 // Flush is for handlers that look for an [http.Flusher].
@@ -92,11 +110,16 @@ func (w *Writer) Flush() {
 func (w *Writer) FlushError() error {
 	w.WriteHeader(http.StatusOK)
 	w.letGo()
-	return http.NewResponseController(w.real).Flush()
+	err := http.NewResponseController(w.real).Flush()
+	if w.copies && !errors.Is(err, http.ErrNotSupported) {
+		return nil
+	}
+	return err
 }
 
 // Hijack lets go, and hands over the connection.
 func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	w.copies = false
 	w.letGo()
 	return http.NewResponseController(w.real).Hijack()
 }
@@ -126,5 +149,7 @@ func (w *Writer) letGo() {
 	if w.held.Status != 0 {
 		w.held.Send(w.real)
 	}
-	w.held.Body = nil
+	if !w.copies {
+		w.held.Body = nil
+	}
 }

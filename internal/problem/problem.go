@@ -30,15 +30,19 @@ func Write(w http.ResponseWriter, status int, detail string) {
 	_ = json.NewEncoder(w).Encode(details{Title: http.StatusText(status), Status: status, Detail: detail})
 }
 
-// Fault answers for an error that is not the client's doing: 503 if a back end
-// gave no answer, and otherwise 500.
+// Fault answers for an error that is not the client's doing.
 func Fault(w http.ResponseWriter, err error) {
+	status, detail := FaultStatus(err)
+	Write(w, status, detail)
+}
+
+// FaultStatus is 503 if a back end gave no answer, and otherwise 500.
+func FaultStatus(err error) (status int, detail string) {
 	if errors.Is(err, purlin.ErrUnavailable) || errors.Is(err, purlin.ErrClosed) ||
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		Write(w, http.StatusServiceUnavailable, "The service is unavailable for now. Try again shortly.")
-		return
+		return http.StatusServiceUnavailable, "The service is unavailable for now. Try again shortly."
 	}
-	Write(w, http.StatusInternalServerError, "The request could not be checked.")
+	return http.StatusInternalServerError, "The request could not be checked."
 }
 
 // Seconds writes a wait for a header. It rounds up, so that a client that obeys

@@ -1,0 +1,47 @@
+package idempotency
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"net/http"
+
+	"github.com/purlin/purlin/internal/capture"
+)
+
+// answerFormat is the version of storedAnswer.
+const answerFormat = 1
+
+// storedAnswer is the middleware's result. It is a gob, since JSON would spoil a
+// header that is not UTF-8.
+type storedAnswer struct {
+	Format int
+	Status int // 0 if the answer could not be kept
+	Header http.Header
+	Body   []byte
+}
+
+// encodeAnswer leaves out the cookies, which may be credentials and may since have
+// been replaced, and the promise of trailers, which are not kept.
+func encodeAnswer(a capture.Answer) ([]byte, error) {
+	header := a.Header.Clone()
+	for name := range header {
+		if canonical := http.CanonicalHeaderKey(name); canonical == "Set-Cookie" || canonical == "Trailer" {
+			delete(header, name)
+		}
+	}
+	var out bytes.Buffer
+	err := gob.NewEncoder(&out).Encode(storedAnswer{Format: answerFormat, Status: a.Status, Header: header, Body: a.Body})
+	return out.Bytes(), err
+}
+
+func decodeAnswer(value []byte) (capture.Answer, error) {
+	var stored storedAnswer
+	if err := gob.NewDecoder(bytes.NewReader(value)).Decode(&stored); err != nil || stored.Format != answerFormat {
+		return capture.Answer{}, fmt.Errorf("%w in a format that this version reads", ErrNotStored)
+	}
+	if stored.Status == 0 {
+		return capture.Answer{}, ErrNotStored
+	}
+	return capture.Answer{Status: stored.Status, Header: stored.Header, Body: stored.Body}, nil
+}

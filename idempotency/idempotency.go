@@ -1,0 +1,56 @@
+package idempotency
+
+import (
+	"context"
+	"errors"
+
+	"github.com/purlin/purlin/internal/keyspace"
+)
+
+const (
+	block = "idempotency"
+	// format is the version of the keys, which the scripts describe.
+	format = 1
+
+	// MaxValue is the size of the largest result that is stored, in bytes.
+	MaxValue = 2 << 20
+)
+
+var (
+	// ErrInProgress means that another call is running the work. Try again later.
+	ErrInProgress = errors.New("idempotency: the request is in progress")
+	// ErrMismatch means that the key was used for a request with another fingerprint.
+	ErrMismatch = errors.New("idempotency: the key was used for a different request")
+	// ErrOutcomeUnknown means that the work began, and may or may not have been
+	// done. Work that finds itself in that position can return it, too.
+	ErrOutcomeUnknown = errors.New("idempotency: the outcome of the first attempt is unknown")
+	// ErrNotStored means that the work was done, but its result was too large to keep.
+	ErrNotStored = errors.New("idempotency: the request has run, but its result was not stored")
+	// ErrNoScope means that the scope is empty, which would let users share keys.
+	ErrNoScope = errors.New("idempotency: the scope is empty; it must name the user")
+)
+
+// Runner runs work once for a key.
+type Runner interface {
+	// Do calls fn unless that has been done for the request's scope and key, and
+	// returns the result of the one call.
+	Do(ctx context.Context, req Request, fn func(context.Context) ([]byte, error)) (Result, error)
+}
+
+// Request names a piece of work. Scope, such as a user's id, keeps callers' keys
+// apart; it and Key have 1 to 1,024 bytes. Fingerprint stands for the arguments,
+// so that a key cannot be used for others. Only its hash is kept.
+type Request struct{ Scope, Key, Fingerprint string }
+
+// Result is what the work returned.
+type Result struct {
+	Value    []byte
+	Replayed bool // an earlier call did the work
+}
+
+func checkScope(scope string) error {
+	if scope == "" {
+		return ErrNoScope
+	}
+	return keyspace.CheckID(block, "scope", scope)
+}

@@ -1,0 +1,205 @@
+package idempotency
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/purlin/purlin/internal/capture"
+	"github.com/purlin/purlin/internal/problem"
+	"github.com/purlin/purlin/internal/secret"
+)
+
+// ErrBody means that a request's body could not be read. If that is for its size,
+// the error is also an [*http.MaxBytesError].
+var ErrBody = errors.New("idempotency: the request's body could not be read")
+
+var errNothingDone = errors.New("idempotency: the handler did nothing")
+
+// MiddlewareConfig describes how the Idempotency-Key header is honoured.
+type MiddlewareConfig struct {
+	// Scope names the user, so that nobody is given another's answer. It is
+	// required, and a request with a key for which it returns "" is refused.
+	Scope func(*http.Request) string
+
+	// Required refuses a POST or PATCH that has no key. Default: it just runs.
+	Required bool
+
+	// MaxBody limits the body of a request with a key, and of an answer that is
+	// stored, in bytes. No answer over [MaxValue] is stored. Default: 1 MiB.
+	MaxBody int
+
+	// OnError answers in place of the default problem details; [Status] gives the
+	// status. For [ErrInProgress], Retry-After is set before it is called.
+	OnError func(http.ResponseWriter, *http.Request, error)
+}
+
+// Middleware runs a POST or PATCH once for its Idempotency-Key, as the IETF's draft
+// describes. A retry gets the first answer, with "Idempotent-Replayed: true" and
+// without its cookies. Put it inside the middleware that signs the user in.
+//
+// Every answer is stored, as even a failed request may have taken effect: all but
+// 401, 403, 429, and those of a handler that has called [NothingDone]. A panic goes
+// on its way, and is stored as a 500.
+func Middleware(r Runner, cfg MiddlewareConfig) (func(http.Handler) http.Handler, error) {
+	switch {
+	case r == nil:
+		return nil, errors.New("idempotency: the runner is nil")
+	case cfg.Scope == nil:
+		return nil, errors.New("idempotency: Scope is required, or users could be given each other's answers")
+	case cfg.MaxBody < 0:
+		return nil, errors.New("idempotency: MaxBody is negative")
+	}
+	cfg.MaxBody = cmp.Or(cfg.MaxBody, 1<<20)
+	if cfg.OnError == nil {
+		cfg.OnError = writeProblem
+	}
+	return func(next http.Handler) http.Handler { return &middleware{cfg, r, next} }, nil
+}
+
+type nothingDoneKey struct{}
+
+// NothingDone tells [Middleware] that the request with this context has had no
+// effect, so that its answer is not stored and the key can be used again.
+func NothingDone(ctx context.Context) {
+	if flag, ok := ctx.Value(nothingDoneKey{}).(*atomic.Bool); ok {
+		flag.Store(true)
+	}
+}
+
+type middleware struct {
+	MiddlewareConfig
+	runner Runner
+	next   http.Handler
+}
+
+func (m *middleware) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	keys := r.Header.Values("Idempotency-Key")
+	if r.Method != http.MethodPost && r.Method != http.MethodPatch || len(keys) == 0 && !m.Required {
+		m.next.ServeHTTP(w, r)
+		return
+	}
+	req, body, err := m.read(w, r, keys)
+	if err == nil {
+		err = m.once(w, r, req, body)
+	}
+	if errors.Is(err, ErrInProgress) {
+		w.Header().Set("Retry-After", "1")
+	}
+	if err != nil {
+		m.OnError(w, r, err)
+	}
+}
+
+func (m *middleware) read(w http.ResponseWriter, r *http.Request, keys []string) (req Request, body []byte, err error) {
+	if len(keys) == 0 {
+		return req, nil, ErrKeyMissing
+	}
+	if req.Key, err = parseKey(keys); err != nil {
+		return req, nil, err
+	}
+	// The body comes first, since Scope may parse a form.
+	if limit := int64(m.MaxBody); r.ContentLength > limit {
+		err = &http.MaxBytesError{Limit: limit}
+	} else if r.Body != nil {
+		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	}
+	if err != nil {
+		return req, nil, fmt.Errorf("%w: %w", ErrBody, err)
+	}
+	req.Scope = m.Scope(withBody(r.Context(), r, body))
+	// RequestURI is as the client sent it, whatever prefix a router has stripped, and
+	// PostForm has the body if earlier middleware has parsed it.
+	req.Fingerprint = secret.Hash(r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.PostForm.Encode(), string(body))
+	return req, body, checkScope(req.Scope)
+}
+
+func withBody(ctx context.Context, r *http.Request, body []byte) *http.Request {
+	r = r.WithContext(ctx)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return r
+}
+
+// once serves the request or replays its answer. The runner gets a goroutine of
+// its own and the handler keeps this one, so that a panic can be stored on its way
+// up, with its stack intact.
+func (m *middleware) once(w http.ResponseWriter, r *http.Request, req Request, body []byte) error {
+	var (
+		begin   = make(chan context.Context)
+		handled = make(chan struct{})
+		settled = make(chan struct{})
+		answer  = panicked()
+		verdict error
+		result  Result
+		refusal error
+	)
+	go func() {
+		defer close(settled)
+		result, refusal = m.runner.Do(r.Context(), req, func(ctx context.Context) ([]byte, error) {
+			begin <- ctx
+			<-handled
+			if verdict != nil {
+				return nil, verdict
+			}
+			return encodeAnswer(answer)
+		})
+	}()
+
+	select {
+	case <-settled:
+		if refusal != nil {
+			return refusal
+		}
+		return replay(w, result.Value)
+	case ctx := <-begin:
+		var held bool
+		func() {
+			defer func() { close(handled); <-settled }()
+			answer, held, verdict = m.handle(ctx, w, r, body)
+		}()
+		// Only now, so that a client that has its answer cannot find the key in progress.
+		if held {
+			answer.Send(w)
+		}
+		return nil
+	}
+}
+
+// handle returns the handler's answer, or none if it cannot be kept, and whether
+// that has yet to be sent.
+func (m *middleware) handle(ctx context.Context, w http.ResponseWriter, r *http.Request, body []byte) (a capture.Answer, held bool, _ error) {
+	var nothingDone atomic.Bool
+	copier := capture.NewCopier(w, m.MaxBody)
+	m.next.ServeHTTP(copier, withBody(context.WithValue(ctx, nothingDoneKey{}, &nothingDone), r, body))
+	_, held = copier.Finish()
+	a, whole := copier.Copy()
+	if nothingDone.Load() || a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden || a.Status == http.StatusTooManyRequests {
+		return a, held, errNothingDone
+	}
+	if !whole {
+		a = capture.Answer{}
+	}
+	return a, held, nil
+}
+
+func replay(w http.ResponseWriter, value []byte) error {
+	answer, err := decodeAnswer(value)
+	if err == nil {
+		w.Header().Set("Idempotent-Replayed", "true")
+		answer.Send(w)
+	}
+	return err
+}
+
+// panicked is what is stored for a handler that does not return.
+func panicked() capture.Answer {
+	w := capture.NewCopier(nil, 1<<10)
+	problem.Write(w, http.StatusInternalServerError, "The request failed, and may have taken effect.")
+	answer, _ := w.Finish()
+	return answer
+}
