@@ -26,6 +26,8 @@ const (
 var (
 	//go:embed session.lua
 	sessionSource string
+	//go:embed store.lua
+	storeSource string
 	//go:embed login.lua
 	loginSource string
 	//go:embed logout.lua
@@ -35,19 +37,21 @@ var (
 	//go:embed list.lua
 	listSource string
 
-	loginScript     = rediscall.NewScript(rediscall.Receipted, sessionSource, loginSource)
-	logoutScript    = rediscall.NewScript(rediscall.Repeatable, sessionSource, logoutSource)
+	loginScript     = rediscall.NewScript(rediscall.Receipted, sessionSource, storeSource, loginSource)
+	logoutScript    = rediscall.NewScript(rediscall.Repeatable, sessionSource, storeSource, logoutSource)
 	logoutAllScript = rediscall.NewScript(rediscall.Receipted, logoutAllSource)
-	listScript      = rediscall.NewScript(rediscall.Repeatable, sessionSource, listSource)
+	listScript      = rediscall.NewScript(rediscall.Repeatable, sessionSource, storeSource, listSource)
 )
 
-// Auth keeps sessions in Redis. It is a [Verifier].
+// Auth keeps sessions in Redis. It is a [Verifier] and a [Refresher].
 type Auth struct {
 	cfg     Config
 	keys    keyspace.Space
 	redis   *rediscall.Caller
 	checks  *rediscall.Caller // for Verify: redis itself, or one that gives up early
-	checked *checkedTokens
+	trusted *keySet
+	checker checker
+	own     Site // with no tag
 	events  observe.Reporter
 }
 
@@ -58,10 +62,11 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Auth, error) {
 		return nil, err
 	}
 	a := &Auth{cfg: cfg, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer}}
+	a.trusted, a.own = &keySet{keys: cfg.Keys}, Site{auth: a, audience: cfg.Audience}
 	if a.keys, err = keyspace.New(block, name, format); err != nil {
 		return nil, err
 	}
-	if a.checked, err = newCheckedTokens(); err != nil {
+	if a.checker, err = newChecker(a.parse); err != nil {
 		return nil, err
 	}
 	if a.redis, err = rediscall.New(rdb, rediscall.Config{Block: block}); err != nil {
@@ -87,21 +92,33 @@ func (a *Auth) Login(ctx context.Context, id Identity) (pair Pair, err error) {
 	if err != nil {
 		return Pair{}, err
 	}
-	token, state := firstRefreshToken(ownerOf(id.Subject))
-	stored, err := a.storable(who, token.session)
+	return a.own.begin(ctx, loginScript, who, secret.New(), a.cfg.MaxSessions)
+}
+
+// begin runs one of the two login scripts.
+func (s *Site) begin(ctx context.Context, script *rediscall.Script, who identity, session string, limit int) (Pair, error) {
+	a := s.auth
+	token, state := firstRefreshToken(ownerOf(who.Subject), session)
+	stored, err := s.storable(who, token.session)
 	if err != nil {
 		return Pair{}, err
 	}
-	reply, err := a.redis.Do(ctx, loginScript.Call(a.key(token.owner), token.session, state.String(), stored,
-		rediscall.Millis(a.cfg.MaxIdle), rediscall.Millis(a.cfg.MaxAge), rediscall.Int(a.cfg.MaxSessions)))
+	reply, err := a.redis.Do(ctx, script.Call(a.key(token.owner), token.session, state.String(), stored,
+		rediscall.Millis(a.cfg.MaxIdle), rediscall.Millis(a.cfg.MaxAge), rediscall.Int(limit)))
 	if err != nil {
 		return Pair{}, err
+	}
+	if reply.Text() == "ended" {
+		return Pair{}, ErrRevoked
 	}
 	var now, ends int64
 	if _, err := fmt.Sscan(reply.Text(), &now, &ends); err != nil {
 		return Pair{}, fmt.Errorf("jwtauth: reading Redis's reply: %w", err)
 	}
-	return a.pair(who, token, time.UnixMilli(now), time.UnixMilli(ends))
+	if ends <= now { // MaxAge has been lowered
+		return Pair{}, ErrExpired
+	}
+	return s.pair(who, token, time.UnixMilli(now), time.UnixMilli(ends))
 }
 
 // Logout ends one session, at once and on every instance. One that has ended
@@ -147,6 +164,11 @@ func (a *Auth) Sessions(ctx context.Context, subject string) ([]Session, error) 
 	return sessions, nil
 }
 
+// Issuer returns [Config.Issuer].
+func (a *Auth) Issuer() string {
+	return a.cfg.Issuer
+}
+
 // Close ends calls with [purlin.ErrClosed]. It leaves the client open, and the
 // sessions in Redis.
 func (a *Auth) Close() error {
@@ -154,8 +176,8 @@ func (a *Auth) Close() error {
 }
 
 // storable encodes an identity, once it is sure that its tokens can be signed.
-func (a *Auth) storable(who identity, session string) (string, error) {
-	if _, err := a.cfg.sign(who, session, time.Now(), time.Now()); err != nil {
+func (s *Site) storable(who identity, session string) (string, error) {
+	if _, err := s.sign(who, session, time.Now(), time.Now()); err != nil {
 		return "", err
 	}
 	stored, err := json.Marshal(who)
@@ -173,9 +195,9 @@ func readIdentity(stored string) (who identity, err error) {
 }
 
 // pair signs an access token that does not outlive its session, which ends at ends.
-func (a *Auth) pair(who identity, refresh refreshToken, now, ends time.Time) (Pair, error) {
-	expires := now.Add(min(a.cfg.AccessTTL, ends.Sub(now))).Truncate(time.Second)
-	access, err := a.cfg.sign(who, refresh.session, now, expires)
+func (s *Site) pair(who identity, refresh refreshToken, now, ends time.Time) (Pair, error) {
+	expires := now.Add(min(s.auth.cfg.AccessTTL, ends.Sub(now))).Truncate(time.Second)
+	access, err := s.sign(who, refresh.session, now, expires)
 	if err != nil {
 		return Pair{}, err
 	}

@@ -18,7 +18,8 @@ type Config struct {
 	// are required, so that a token for one service is worth nothing at another.
 	Issuer, Audience string
 
-	// Keys are required. The first signs, and all verify.
+	// Keys are required. The first signs, and all verify. If it is a public key,
+	// the Auth verifies, lists and ends the sessions that another one begins.
 	Keys []Key
 
 	// AccessTTL is an access token's life, in whole seconds. Default: 15 minutes.
@@ -50,6 +51,10 @@ type Config struct {
 	// when an old refresh token ends a session; and "outage" if signatures are
 	// being trusted.
 	Observer purlin.Observer
+}
+
+func (cfg *Config) canSign() bool {
+	return cfg.Keys[0].k.private != nil
 }
 
 // checked returns the Config with its defaults filled in.

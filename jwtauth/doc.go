@@ -6,6 +6,10 @@
 // short-lived. Refresh tokens are opaque and rotate: several tabs may refresh at
 // once, but one that is used again later ends its session.
 //
+// [Middleware] reads a token from a header or a cookie, and renews a browser's
+// cookies as they run out. A service without the Redis verifies tokens from
+// [Auth.JWKS] with a [KeyVerifier], which knows of no logout.
+//
 // While Redis does not answer, calls give [purlin.ErrUnavailable], and nobody is
 // signed out. If Redis loses its data, everybody is.
 //

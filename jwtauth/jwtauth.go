@@ -4,35 +4,22 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 )
 
-// These tell a client what to do. All four are 401 in the middleware.
-var (
-	// ErrInvalid means that the token is not one of ours. Sign in.
-	ErrInvalid = errors.New("jwtauth: the token is not valid")
-
-	// ErrExpired means that the token is too old. After Verify, refresh; after
-	// Refresh, sign in again.
-	ErrExpired = errors.New("jwtauth: the token has expired")
-
-	// ErrRevoked means that the session has ended, or that Redis no longer knows
-	// it, as after it has expired. Sign in again.
-	ErrRevoked = errors.New("jwtauth: the session has ended")
-
-	// ErrReplaced means that the session made room for a newer one of the same
-	// subject. Tell the user, who may not know of that one.
-	ErrReplaced = errors.New("jwtauth: the session was replaced by a newer one")
-)
-
 // Verifier checks access tokens.
 type Verifier interface {
 	// Verify returns the claims of a good token.
 	Verify(ctx context.Context, token string) (*Claims, error)
+}
+
+// Refresher trades refresh tokens.
+type Refresher interface {
+	// Refresh returns the session's next pair, or [ErrRefused] if it has ended.
+	Refresh(ctx context.Context, refresh string) (Pair, error)
 }
 
 // Identity is who signs in. All of it goes into the access token, which has at
@@ -99,19 +86,4 @@ func NewContext(ctx context.Context, claims *Claims) context.Context {
 func FromContext(ctx context.Context) (*Claims, bool) {
 	claims, _ := ctx.Value(contextKey{}).(*Claims)
 	return claims, claims != nil
-}
-
-// refusal returns the label of one of the four errors, or "" for any other.
-func refusal(err error) string {
-	switch {
-	case errors.Is(err, ErrInvalid):
-		return "invalid"
-	case errors.Is(err, ErrExpired):
-		return "expired"
-	case errors.Is(err, ErrRevoked):
-		return "revoked"
-	case errors.Is(err, ErrReplaced):
-		return "replaced"
-	}
-	return ""
 }

@@ -21,6 +21,8 @@ import (
 	"github.com/purlin/purlin/internal/secret"
 )
 
+const byteOrderMark = "\ufeff"
+
 // Key signs and verifies tokens, with one algorithm. Printing it shows no secret.
 type Key struct {
 	k *key
@@ -28,8 +30,9 @@ type Key struct {
 
 type key struct {
 	id      string
+	named   bool // the id was chosen for it, and not worked out
 	method  jwt.SigningMethod
-	private crypto.PrivateKey // for HS256, both are the secret
+	private crypto.PrivateKey // nil for a public key; for HS256, both are the secret
 	public  crypto.PublicKey
 }
 
@@ -56,7 +59,7 @@ func SecretKey(shared []byte) (Key, error) {
 // ParseKeyPEM reads a private key as OpenSSL writes it: P-256 for ES256, Ed25519
 // for EdDSA, or RSA of 2,048 bits or more for RS256.
 func ParseKeyPEM(data []byte) (Key, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		var private crypto.PrivateKey
 		var err error
@@ -80,11 +83,30 @@ func ParseKeyPEM(data []byte) (Key, error) {
 	return Key{}, errors.New(`jwtauth: there is no private key in PEM form, between "-----BEGIN PRIVATE KEY-----" and its END line`)
 }
 
+// ParsePublicKeyPEM reads a key that only verifies, as openssl pkey -pubout and
+// [Key.MarshalPEM] write it.
+func ParsePublicKeyPEM(data []byte) (Key, error) {
+	block, _ := pem.Decode(bytes.TrimPrefix(data, []byte(byteOrderMark)))
+	if block == nil || block.Type != "PUBLIC KEY" {
+		return Key{}, errors.New(`jwtauth: there is no public key in PEM form, between "-----BEGIN PUBLIC KEY-----" and its END line`)
+	}
+	public, err := x509.ParsePKIXPublicKey(block.Bytes)
+	if err != nil {
+		return Key{}, fmt.Errorf("jwtauth: reading the key: %w", err)
+	}
+	return (&key{public: public}).completed()
+}
+
 func newKey(private crypto.PrivateKey) (Key, error) {
 	k := &key{private: private}
 	if signer, ok := private.(crypto.Signer); ok {
 		k.public = signer.Public()
 	}
+	return k.completed()
+}
+
+// completed works out the algorithm and the id from the public half.
+func (k *key) completed() (Key, error) {
 	if k.method = methodFor(k.public); k.method == nil {
 		return Key{}, errors.New("jwtauth: the key must be P-256, Ed25519, or RSA of 2,048 bits or more")
 	}
@@ -112,20 +134,46 @@ func methodFor(public crypto.PublicKey) jwt.SigningMethod {
 	return nil
 }
 
-// MarshalPEM writes the private key, in PKCS #8. An HS256 key has no such form.
+// MarshalPEM writes a private key in PKCS #8, and a public one in PKIX. An HS256
+// key has no such form.
 func (k Key) MarshalPEM() ([]byte, error) {
 	if k.k == nil || k.k.method == jwt.SigningMethodHS256 {
 		return nil, errors.New("jwtauth: this key has no PEM form")
 	}
-	der, err := x509.MarshalPKCS8PrivateKey(k.k.private)
+	kind, marshal, half := "PRIVATE KEY", x509.MarshalPKCS8PrivateKey, any(k.k.private)
+	if half == nil {
+		kind, marshal, half = "PUBLIC KEY", x509.MarshalPKIXPublicKey, k.k.public
+	}
+	der, err := marshal(half)
 	if err != nil {
 		return nil, fmt.Errorf("jwtauth: %w", err)
 	}
-	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), nil
+	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), nil
 }
 
-// ID returns the "kid" of the key's tokens: its RFC 7638 thumbprint, if it has a
-// public half.
+// Public returns the half of the key that only verifies. For an HS256 key, which has
+// none, it is the zero Key, and no constructor takes that.
+func (k Key) Public() Key {
+	if k.k == nil || k.k.method == jwt.SigningMethodHS256 {
+		return Key{}
+	}
+	public := *k.k
+	public.private = nil
+	return Key{&public}
+}
+
+// WithID returns the key under the "kid" that another issuer has given it.
+func (k Key) WithID(id string) Key {
+	if k.k == nil || id == "" {
+		return k
+	}
+	named := *k.k
+	named.id, named.named = id, true
+	return Key{&named}
+}
+
+// ID returns the "kid" of the key's tokens: by default its RFC 7638 thumbprint, if
+// it has a public half.
 func (k Key) ID() string {
 	if k.k == nil {
 		return ""

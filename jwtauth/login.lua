@@ -1,4 +1,5 @@
--- Begins a session, and ends those that have expired or are one too many.
+-- Begins a session, and ends those that have expired, have lost their parent,
+-- or are one too many.
 --
 -- KEYS   the subject's hash (see session.lua)
 -- ARGV   id, refresh state, identity, max idle, max age, max sessions
@@ -9,19 +10,16 @@ return once(function()
     local kind, id = string.sub(field, 1, 1), string.sub(field, 2)
     if kind == 's' then
       local ends, _, login = times(redis.call('HGET', KEYS[1], field))
-      if ends > now then
-        live[#live + 1] = {id = id, ends = ends, order = login}
-      else
+      if ends <= now or standing(id) ~= 1 then
         remove(id)
+      elseif parent_of(id) == id then
+        live[#live + 1] = {id = id, ends = ends, order = login}
       end
     elseif kind == 'x' then
       replaced[#replaced + 1] = {id = id, order = tonumber(redis.call('HGET', KEYS[1], field))}
     end
   end
 
-  local function earlier(a, b)
-    return a.order < b.order
-  end
   -- Only the latest are told that they were replaced; the others, revoked.
   table.sort(replaced, earlier)
   for i, session in ipairs(replaced) do

@@ -9,16 +9,6 @@ import (
 	"github.com/purlin/purlin/internal/problem"
 )
 
-// Errors that only [MiddlewareConfig.OnError] gets.
-var (
-	// ErrNoToken means that the request has no token. It is 401.
-	ErrNoToken = errors.New("jwtauth: the request has no token")
-
-	// ErrCrossOrigin means that another site has made a browser send the
-	// session's cookie with a request that can change something. It is 403.
-	ErrCrossOrigin = errors.New("jwtauth: the request comes from another origin")
-)
-
 // MiddlewareConfig describes how requests are authenticated.
 type MiddlewareConfig struct {
 	// Cookies says where the token is if there is no "Authorization: Bearer". A
@@ -28,13 +18,17 @@ type MiddlewareConfig struct {
 	// TrustedOrigins, such as "https://admin.example.com", are exempt from that.
 	TrustedOrigins []string
 
+	// Refresher renews a browser's cookies, within the request that finds its access
+	// token run out. Default: the verifier, if it can refresh, as an [Auth] can.
+	Refresher Refresher
+
 	// Optional lets a request through without claims if it has no token, or a
 	// cookie that no longer works. A bad Bearer token is still refused.
 	Optional bool
 
-	// OnError answers in place of the default problem details: 401 for
-	// [ErrNoToken] and the four errors of Verify, 403 for [ErrCrossOrigin], and 503
-	// in an outage. For a 401, WWW-Authenticate is set before it is called.
+	// OnError answers in place of the default problem details: 401 for [ErrRefused],
+	// 403 for [ErrCrossOrigin], and 503 in an outage. For a 401, WWW-Authenticate is
+	// set before it is called.
 	OnError func(http.ResponseWriter, *http.Request, error)
 }
 
@@ -56,6 +50,9 @@ func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handl
 	if cfg.OnError == nil {
 		cfg.OnError = writeProblem
 	}
+	if a, ours := v.(*Auth); cfg.Refresher == nil && (!ours || a.cfg.canSign()) {
+		cfg.Refresher, _ = v.(Refresher)
+	}
 	m := &middleware{verifier: v, cfg: cfg, origins: http.NewCrossOriginProtection()}
 	for _, origin := range cfg.TrustedOrigins {
 		if err := m.origins.AddTrustedOrigin(origin); err != nil {
@@ -64,7 +61,12 @@ func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handl
 	}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			claims, err := m.authenticate(r)
+			claims, renewed, err := m.authenticate(w, r)
+			if renewed {
+				private := uncached{w}
+				defer private.forbidCaching() // for a handler that writes nothing
+				w = private
+			}
 			if err != nil {
 				challenge(w.Header(), err)
 				cfg.OnError(w, r, err)
@@ -76,24 +78,48 @@ func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handl
 }
 
 // authenticate returns nil claims for a request that may go on without.
-func (m *middleware) authenticate(r *http.Request) (*Claims, error) {
+func (m *middleware) authenticate(w http.ResponseWriter, r *http.Request) (claims *Claims, renewed bool, err error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return m.verifier.Verify(r.Context(), strings.TrimSpace(token))
+		claims, err = m.verifier.Verify(r.Context(), strings.TrimSpace(token))
+		return claims, false, err
 	}
-	token := m.cfg.Cookies.read(r, "")
-	if token == "" && m.cfg.Optional {
-		return nil, nil
-	} else if token == "" {
-		return nil, ErrNoToken
+	claims, renewed, err = m.fromCookies(w, r)
+	if m.cfg.Optional && errors.Is(err, ErrRefused) {
+		return nil, renewed, nil
+	}
+	return claims, renewed, err
+}
+
+// fromCookies never clears cookies that no longer work: its answer could arrive
+// after that of a sign-in in another tab, and would sign the user out again.
+func (m *middleware) fromCookies(w http.ResponseWriter, r *http.Request) (claims *Claims, renewed bool, err error) {
+	access, refresh := m.cfg.Cookies.read(r, ""), ""
+	if m.cfg.Refresher != nil {
+		refresh = m.cfg.Cookies.RefreshToken(r)
+	}
+	if access == "" && refresh == "" {
+		return nil, false, ErrNoToken
 	}
 	if m.origins.Check(r) != nil {
-		return nil, ErrCrossOrigin
+		return nil, false, ErrCrossOrigin
 	}
-	claims, err := m.verifier.Verify(r.Context(), token)
-	if m.cfg.Optional && refusal(err) != "" {
-		return nil, nil
+	if access != "" {
+		claims, err = m.verifier.Verify(r.Context(), access)
+		// A token is also invalid once its key has been retired.
+		if renewable := errors.Is(err, ErrExpired) || errors.Is(err, ErrInvalid); !renewable || refresh == "" {
+			return claims, false, err
+		}
 	}
-	return claims, err
+	pair, err := m.cfg.Refresher.Refresh(r.Context(), refresh)
+	if err != nil {
+		return nil, false, err
+	}
+	// The old refresh token is spent, so the browser gets the new one whatever follows.
+	if err := m.cfg.Cookies.Set(w, pair); err != nil {
+		return nil, false, err
+	}
+	claims, err = m.verifier.Verify(r.Context(), pair.Access)
+	return claims, true, err
 }
 
 // challenge follows RFC 6750, section 3.

@@ -1,6 +1,7 @@
--- Reads fields of a subject's hash, with the time by which they are judged.
+-- Reads a session, with the time by which it is judged.
 --
 -- KEYS   the subject's hash (see session.lua)
--- ARGV   the fields
--- Reply  {now in ms, {value, ...}}
-return {now_ms(), redis.call('HMGET', KEYS[1], unpack(ARGV))}
+-- ARGV   id
+-- Reply  {its standing, now in ms, {its s, r and i fields}}
+local id = ARGV[1]
+return {standing(id), now_ms(), redis.call('HMGET', KEYS[1], 's' .. id, 'r' .. id, 'i' .. id)}

@@ -15,7 +15,11 @@ import (
 var (
 	//go:embed rotate.lua
 	rotateSource string
-	rotateScript = rediscall.NewScript(rediscall.Repeatable, sessionSource, rotateSource)
+	rotateScript = rediscall.NewScript(rediscall.Repeatable, sessionSource, storeSource, rotateSource)
+
+	//go:embed read.lua
+	readSource string
+	readScript = rediscall.NewScript(rediscall.Repeatable, sessionSource, readSource)
 )
 
 // errChanged means that another caller got to the session first.
@@ -34,81 +38,89 @@ type storedSession struct {
 // later one if that has been traded too (up to 16 times). So it is safe to retry, and to refresh
 // from several tabs. After that, using it means that two parties hold it: the
 // session ends with [ErrRevoked]. A made-up token ends nothing.
-func (a *Auth) Refresh(ctx context.Context, refresh string) (pair Pair, err error) {
-	op := a.events.Begin("refresh")
+func (a *Auth) Refresh(ctx context.Context, refresh string) (Pair, error) {
+	return a.own.Refresh(ctx, refresh)
+}
+
+// Refresh is [Auth.Refresh] for the site's tokens. It keeps the parent alive too.
+func (s *Site) Refresh(ctx context.Context, refresh string) (pair Pair, err error) {
+	op := s.auth.events.Begin("refresh")
 	defer func() { report(ctx, op, err) }()
 	token, err := parseRefreshToken(refresh)
 	if err != nil {
 		return Pair{}, err
 	}
+	if siteOf(token.session) != s.tag {
+		return Pair{}, ErrInvalid
+	}
 	// The second time round, the token is behind and nothing is written.
 	for {
-		if pair, err = a.refresh(ctx, token); !errors.Is(err, errChanged) {
+		if pair, err = s.refresh(ctx, token); !errors.Is(err, errChanged) {
 			return pair, err
 		}
 	}
 }
 
-func (a *Auth) refresh(ctx context.Context, token refreshToken) (Pair, error) {
-	s, err := a.readSession(ctx, token)
+func (s *Site) refresh(ctx context.Context, token refreshToken) (Pair, error) {
+	a := s.auth
+	found, err := a.readSession(ctx, token.owner, token.session)
 	if err != nil {
 		return Pair{}, err
 	}
-	graceBegan := s.now.Add(-a.cfg.RefreshGrace)
-	latest, err := s.state.latest(token, graceBegan)
+	graceBegan := found.now.Add(-a.cfg.RefreshGrace)
+	latest, err := found.state.latest(token, graceBegan)
 	if errors.Is(err, errReused) {
 		a.events.Note(ctx, "reuse", "revoked", nil)
 		return Pair{}, a.revoke(ctx, token, ErrRevoked)
 	} else if err != nil {
 		return Pair{}, err
 	}
-	who, err := a.renewIdentity(ctx, s.who)
+	who, err := a.renewIdentity(ctx, found.who)
 	if errors.Is(err, ErrRevoked) {
 		return Pair{}, a.revoke(ctx, token, err)
 	} else if err != nil {
 		return Pair{}, err
 	}
 	if latest.number > token.number {
-		return a.pair(who, latest, s.now, s.ends)
+		return s.pair(who, latest, found.now, found.ends)
 	}
 
-	stored, err := a.storable(who, token.session)
+	stored, err := s.storable(who, token.session)
 	if err != nil {
 		return Pair{}, err
 	}
-	next := token.successor(s.state.salt)
-	ends, err := a.redis.Do(ctx, rotateScript.Call(a.key(token.owner), token.session, s.state.String(),
-		s.state.rotatedTo(next, s.now, graceBegan).String(), stored, rediscall.Millis(a.cfg.MaxIdle), rediscall.Millis(a.cfg.MaxAge)))
+	next := token.successor(found.state.salt)
+	ends, err := a.redis.Do(ctx, rotateScript.Call(a.key(token.owner), token.session, found.state.String(),
+		found.state.rotatedTo(next, found.now, graceBegan).String(), stored, rediscall.Millis(a.cfg.MaxIdle), rediscall.Millis(a.cfg.MaxAge)))
 	switch {
 	case err != nil:
 		return Pair{}, err
 	case ends.Int() == 0:
 		return Pair{}, errChanged
-	case ends.Int() <= s.now.UnixMilli(): // MaxAge has been lowered
+	case ends.Int() <= found.now.UnixMilli(): // MaxAge has been lowered
 		return Pair{}, ErrExpired
 	}
-	return a.pair(who, next, s.now, time.UnixMilli(ends.Int()))
+	return s.pair(who, next, found.now, time.UnixMilli(ends.Int()))
 }
 
-func (a *Auth) readSession(ctx context.Context, token refreshToken) (s storedSession, err error) {
-	id := token.session
-	reply, err := a.redis.Do(ctx, readScript.Call(a.key(token.owner), "s"+id, "x"+id, "r"+id, "i"+id))
+func (a *Auth) readSession(ctx context.Context, owner, session string) (s storedSession, err error) {
+	reply, err := a.redis.Do(ctx, readScript.Call(a.key(owner), session))
 	if err != nil {
 		return s, err
 	}
-	fields := reply.At(1)
-	if err := ended(fields.At(0), fields.At(1)); err != nil {
+	fields := reply.At(2)
+	if err := ended(reply.At(0)); err != nil {
 		return s, err
 	}
 	first, _ := fields.At(0).Cut()
 	ends, _ := strconv.ParseInt(first, 10, 64)
-	if s.now, s.ends = time.UnixMilli(reply.At(0).Int()), time.UnixMilli(ends); !s.now.Before(s.ends) {
+	if s.now, s.ends = time.UnixMilli(reply.At(1).Int()), time.UnixMilli(ends); !s.now.Before(s.ends) {
 		return s, ErrExpired
 	}
-	if s.state, err = parseRefreshState(fields.At(2).Text()); err != nil {
+	if s.state, err = parseRefreshState(fields.At(1).Text()); err != nil {
 		return s, err
 	}
-	s.who, err = readIdentity(fields.At(3).Text())
+	s.who, err = readIdentity(fields.At(2).Text())
 	return s, err
 }
 

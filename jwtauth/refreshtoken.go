@@ -39,9 +39,9 @@ type refreshState struct {
 	rotations []time.Time
 }
 
-func firstRefreshToken(owner string) (refreshToken, refreshState) {
+func firstRefreshToken(owner, session string) (refreshToken, refreshState) {
 	salt := secret.New()
-	t := refreshToken{owner: owner, session: secret.New(), secret: secret.New()}.sealed(salt)
+	t := refreshToken{owner: owner, session: session, secret: secret.New()}.sealed(salt)
 	return t, refreshState{salt: salt, hash: secret.Hash(t.secret)}
 }
 

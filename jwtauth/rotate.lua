@@ -5,7 +5,9 @@
 -- ARGV   id, the state as it was read, the new state, identity, max idle, max age
 -- Reply  when the session ends, or 0 if it has changed
 local session = redis.call('HMGET', KEYS[1], 's' .. ARGV[1], 'r' .. ARGV[1])
-if session[2] == ARGV[3] then
+if standing(ARGV[1]) ~= 1 then
+  return 0
+elseif session[2] == ARGV[3] then
   return (times(session[1]))
 elseif session[2] ~= ARGV[2] then
   return 0

@@ -21,6 +21,8 @@ const (
 	maxToken  = 8 << 10
 )
 
+var errPublicKey = errors.New("jwtauth: the first of Keys is a public key, which cannot sign")
+
 // identity is an Identity as it is stored, and as it stands in a token.
 type identity struct {
 	Subject string          `json:"sub"`
@@ -79,8 +81,7 @@ type ownClaims struct {
 // payload is a token's claims, with the user's own among them.
 type payload struct {
 	ownClaims
-	extra json.RawMessage // to be written
-	whole string          // as it was read
+	extra json.RawMessage
 }
 
 func (p *payload) MarshalJSON() ([]byte, error) {
@@ -91,23 +92,21 @@ func (p *payload) MarshalJSON() ([]byte, error) {
 	return slices.Concat(bytes.TrimSuffix(data, []byte("}")), []byte(","), p.extra[1:]), nil
 }
 
-func (p *payload) UnmarshalJSON(data []byte) error {
-	p.whole = string(data)
-	return json.Unmarshal(data, &p.ownClaims)
-}
-
 // sign makes an access token that expires in the second of expires.
-func (cfg *Config) sign(id identity, session string, now, expires time.Time) (string, error) {
+func (s *Site) sign(id identity, session string, now, expires time.Time) (string, error) {
+	cfg := &s.auth.cfg
+	if !cfg.canSign() {
+		return "", errPublicKey
+	}
 	k := cfg.Keys[0].k
 	token := jwt.NewWithClaims(k.method, &payload{extra: id.Extra, ownClaims: ownClaims{
 		RegisteredClaims: jwt.RegisteredClaims{
-			Issuer: cfg.Issuer, Audience: jwt.ClaimStrings{cfg.Audience}, Subject: id.Subject, ID: secret.New(),
+			Issuer: cfg.Issuer, Audience: jwt.ClaimStrings{s.audience}, Subject: id.Subject, ID: secret.New(),
 			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(expires),
 		},
 		Session: session, Device: id.Device, Roles: id.Roles,
 	}})
-	token.Header["typ"], token.Header["kid"] = tokenType, k.id
-	signed, err := token.SignedString(k.private)
+	signed, err := k.sign(token)
 	if err != nil {
 		return "", fmt.Errorf("jwtauth: signing: %w", err)
 	}
@@ -117,34 +116,20 @@ func (cfg *Config) sign(id identity, session string, now, expires time.Time) (st
 	return signed, nil
 }
 
-// parse checks all of a token but its expiry and its session. It gives no reason,
-// since the parser's can quote the token.
-func (cfg *Config) parse(token string) (*Claims, error) {
-	// Even a strict base64 decoder skips line ends.
-	if strings.ContainsAny(token, "\r\n") {
-		return nil, ErrInvalid
+func (k *key) sign(token *jwt.Token) (string, error) {
+	token.Header["typ"], token.Header["kid"] = tokenType, k.id
+	if k.method != jwt.SigningMethodES256 {
+		return token.SignedString(k.private)
 	}
-	var p payload
-	_, err := jwt.NewParser(jwt.WithStrictDecoding(), jwt.WithoutClaimsValidation()).ParseWithClaims(token, &p, cfg.keyFor)
-	if err != nil || p.Issuer != cfg.Issuer || !slices.Contains(p.Audience, cfg.Audience) ||
-		p.ExpiresAt == nil || p.NotBefore != nil && p.NotBefore.After(time.Now()) || p.Subject == "" || p.Session == "" {
-		return nil, ErrInvalid
+	token.Header[lowSHeader] = true
+	text, err := token.SigningString()
+	if err != nil {
+		return "", err
 	}
-	return &Claims{Subject: p.Subject, Device: p.Device, Session: p.Session, Roles: p.Roles, Expires: p.ExpiresAt.Time, json: p.whole}, nil
-}
-
-// keyFor picks the key by its id, and holds the token to that key's algorithm.
-func (cfg *Config) keyFor(token *jwt.Token) (any, error) {
-	_, critical := token.Header["crit"]
-	id, _ := token.Header["kid"].(string)
-	typ, _ := token.Header["typ"].(string)
-	if critical || strings.TrimPrefix(strings.ToLower(typ), "application/") != tokenType {
-		return nil, ErrInvalid
+	sig, err := k.method.Sign(text, k.private)
+	if err != nil {
+		return "", err
 	}
-	for _, key := range cfg.Keys {
-		if key.k.id == id && key.k.method == token.Method {
-			return key.k.public, nil
-		}
-	}
-	return nil, ErrInvalid
+	sig, _ = lowS(sig)
+	return text + "." + token.EncodeSegment(sig), nil
 }

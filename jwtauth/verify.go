@@ -2,108 +2,68 @@ package jwtauth
 
 import (
 	"context"
-	"crypto/sha256"
 	_ "embed"
 	"errors"
-	"fmt"
-	"slices"
-	"time"
-
-	"github.com/maypok86/otter/v2"
 
 	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/internal/rediscall"
 )
 
 var (
-	//go:embed read.lua
-	readSource string
-	readScript = rediscall.NewScript(rediscall.Repeatable, readSource)
+	//go:embed verify.lua
+	verifySource string
+	verifyScript = rediscall.NewScript(rediscall.Repeatable, sessionSource, verifySource)
 )
-
-// checkedBytes bounds the memory of tokens whose signatures have been checked:
-// about 40,000 usual ones.
-const checkedBytes = 32 << 20
-
-// checkedTokens saves the 100 µs of an ES256 check on a token's later uses. It
-// holds the tokens' hashes, not the tokens.
-type checkedTokens = otter.Cache[[sha256.Size]byte, *checkedToken]
-
-type checkedToken struct {
-	claims *Claims
-	check  rediscall.Call // reads its session
-}
-
-func newCheckedTokens() (*checkedTokens, error) {
-	tokens, err := otter.New(&otter.Options[[sha256.Size]byte, *checkedToken]{
-		MaximumWeight: checkedBytes,
-		Weigher:       func(_ [sha256.Size]byte, t *checkedToken) uint32 { return uint32(512 + 2*len(t.claims.json)) },
-	})
-	if err != nil {
-		return nil, fmt.Errorf("jwtauth: %w", err)
-	}
-	return tokens, nil
-}
 
 // Verify checks an access token, and that its session still exists. It refuses
 // with [ErrInvalid], [ErrExpired], [ErrRevoked] or [ErrReplaced].
-func (a *Auth) Verify(ctx context.Context, token string) (_ *Claims, err error) {
-	op := a.events.Begin("verify")
-	defer func() { report(ctx, op, err) }()
-	t, err := a.checkSignature(token)
-	if err != nil {
-		return nil, err
-	}
-	if err := a.checkSession(ctx, t); err != nil {
-		return nil, err
-	}
-	claims := *t.claims
-	claims.Roles = slices.Clone(claims.Roles)
-	return &claims, nil
+func (a *Auth) Verify(ctx context.Context, token string) (*Claims, error) {
+	return a.own.Verify(ctx, token)
 }
 
-func (a *Auth) checkSignature(token string) (*checkedToken, error) {
-	if len(token) > maxToken {
-		return nil, ErrInvalid
-	}
-	digest := sha256.Sum256([]byte(token))
-	if t, ok := a.checked.GetIfPresent(digest); ok {
-		return t, nil
-	}
-	claims, err := a.cfg.parse(token)
+// Verify is [Auth.Verify] for the site's tokens.
+func (s *Site) Verify(ctx context.Context, token string) (_ *Claims, err error) {
+	a := s.auth
+	op := a.events.Begin("verify")
+	defer func() { report(ctx, op, err) }()
+	t, err := a.checker.check(token, a.trusted)
 	if err != nil {
 		return nil, err
 	}
-	t := &checkedToken{claims: claims, check: readScript.Call(a.key(ownerOf(claims.Subject)), "s"+claims.Session, "x"+claims.Session)}
-	a.checked.Set(digest, t)
+	claims, err := t.claimsFor(s.audience)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := a.checks.Do(ctx, t.session)
+	if err == nil {
+		err = ended(reply)
+	}
+	if err == nil || a.cfg.TrustSignatures && errors.Is(err, purlin.ErrUnavailable) {
+		return claims, nil
+	}
+	return nil, err
+}
+
+// parse also prepares the call that every later Verify of the token makes.
+func (a *Auth) parse(token string, keys *keySet) (*checkedToken, error) {
+	t, err := keys.parse(token, a.cfg.Issuer)
+	if err != nil || t.claims.Session == "" {
+		return nil, ErrInvalid
+	}
+	t.session = verifyScript.Call(a.key(ownerOf(t.claims.Subject)), t.claims.Session, rediscall.Int(t.claims.Expires.UnixMilli()))
 	return t, nil
 }
 
-// checkSession need not look at when the session ends, since no token outlives it.
-func (a *Auth) checkSession(ctx context.Context, t *checkedToken) error {
-	if !time.Now().Before(t.claims.Expires) {
-		return ErrExpired
-	}
-	reply, err := a.checks.Do(ctx, t.check)
-	switch fields := reply.At(1); {
-	case a.cfg.TrustSignatures && errors.Is(err, purlin.ErrUnavailable):
+// ended says why a session is gone, or nil if it is not. The standing is a small
+// number because reading one allocates nothing.
+func ended(standing rediscall.Reply) error {
+	switch standing.Int() {
+	case 1:
 		return nil
-	case err != nil:
-		return err
-	case reply.At(0).Int() >= t.claims.Expires.UnixMilli():
-		return ErrExpired
-	default:
-		return ended(fields.At(0), fields.At(1))
-	}
-}
-
-// ended says why a session is gone, from its s and x fields, or nil if it is not.
-func ended(session, replaced rediscall.Reply) error {
-	switch {
-	case !session.IsNil():
-		return nil
-	case !replaced.IsNil():
+	case 3:
 		return ErrReplaced
+	case 4:
+		return ErrExpired
 	default:
 		return ErrRevoked
 	}

@@ -1,0 +1,48 @@
+package jwtauth
+
+import "errors"
+
+// ErrRefused matches each of the four errors below, and [ErrNoToken]: the client
+// has shown no working session. Any other error is a fault, and must sign nobody out.
+var ErrRefused = errors.New("jwtauth: refused")
+
+// These tell a client what to do. All four are 401 in the middleware.
+var (
+	// ErrInvalid means that the token is not one of ours. Sign in.
+	ErrInvalid error = &refusalError{"invalid", "the token is not valid"}
+
+	// ErrExpired means that the token is too old. After Verify, refresh; after
+	// Refresh, sign in again.
+	ErrExpired error = &refusalError{"expired", "the token has expired"}
+
+	// ErrRevoked means that the session has ended, or that Redis no longer knows
+	// it, as after it has expired. Sign in again.
+	ErrRevoked error = &refusalError{"revoked", "the session has ended"}
+
+	// ErrReplaced means that the session made room for a newer one of the same
+	// subject. Tell the user, who may not know of that one.
+	ErrReplaced error = &refusalError{"replaced", "the session was replaced by a newer one"}
+)
+
+// Errors that only [MiddlewareConfig.OnError] gets.
+var (
+	// ErrNoToken means that the request has no token. It is 401.
+	ErrNoToken error = &refusalError{"missing", "the request has no token"}
+
+	// ErrCrossOrigin means that another site has made a browser send the
+	// session's cookie with a request that can change something. It is 403.
+	ErrCrossOrigin = errors.New("jwtauth: the request comes from another origin")
+)
+
+type refusalError struct{ label, text string }
+
+func (e *refusalError) Error() string { return "jwtauth: " + e.text }
+func (e *refusalError) Unwrap() error { return ErrRefused }
+
+// refusal returns the one word for a refusal, or "" for any other error.
+func refusal(err error) string {
+	if refused, ok := errors.AsType[*refusalError](err); ok {
+		return refused.label
+	}
+	return ""
+}

@@ -1,0 +1,155 @@
+package jwtauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/observe"
+)
+
+var errClosed = fmt.Errorf("jwtauth: %w", purlin.ErrClosed)
+
+// KeyVerifierConfig describes whose tokens are accepted.
+type KeyVerifierConfig struct {
+	// Issuer and Audience must be in every token. Both are required.
+	Issuer, Audience string
+
+	// Exactly one of Keys and JWKSURL is required. The URL is https, and its
+	// redirects are not followed.
+	Keys    []Key
+	JWKSURL string
+
+	// Insecure allows an http URL, on a network where nobody can alter the answer.
+	Insecure bool
+
+	// MaxKeyAge is how long a key still verifies once the JWKS no longer has it, if
+	// the JWKS answers. It is 20 s or more. Default: 5 minutes.
+	MaxKeyAge time.Duration
+
+	// Transport fetches the JWKS. Default: [http.DefaultTransport].
+	Transport http.RoundTripper
+
+	// Observer gets the op "verify" with the outcome "ok", "invalid" or "expired",
+	// and "fetch". Their Name is the Audience.
+	Observer purlin.Observer
+
+	// Logger is told when fetches begin to fail. Default: [slog.Default].
+	Logger *slog.Logger
+}
+
+// KeyVerifier is a [Verifier] that needs no Redis, and so knows of no logout: a
+// token is good until it expires.
+//
+// It also takes tokens as PHP and Java libraries write them: a numeric sub, aud as
+// a string or a list, typ JWT or none, and no kid where there is one key.
+type KeyVerifier struct {
+	audience string
+	checker  checker
+	fixed    *keySet // or
+	remote   *remoteKeys
+	events   observe.Reporter
+	life     context.Context
+	end      context.CancelFunc
+}
+
+// NewKeyVerifier returns a verifier. It does no I/O.
+func NewKeyVerifier(cfg KeyVerifierConfig) (*KeyVerifier, error) {
+	cfg.MaxKeyAge = cmp.Or(cfg.MaxKeyAge, 5*time.Minute)
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	checker, err := newChecker(func(token string, keys *keySet) (*checkedToken, error) { return keys.parse(token, cfg.Issuer) })
+	if err != nil {
+		return nil, err
+	}
+	v := &KeyVerifier{audience: cfg.Audience, checker: checker, events: observe.Reporter{Block: block, Name: cfg.Audience, Observer: cfg.Observer}}
+	v.life, v.end = context.WithCancel(context.Background())
+	if cfg.JWKSURL == "" {
+		v.fixed = &keySet{keys: slices.Clone(cfg.Keys), foreign: true}
+		return v, nil
+	}
+	v.remote = &remoteKeys{
+		url: cfg.JWKSURL, maxAge: cfg.MaxKeyAge, events: &v.events, logger: cmp.Or(cfg.Logger, slog.Default()),
+		life: v.life, done: make(chan struct{}),
+		client: &http.Client{Transport: cfg.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+	}
+	close(v.remote.done)
+	v.remote.last.Store(&fetched{keys: &keySet{foreign: true}})
+	return v, nil
+}
+
+func (cfg *KeyVerifierConfig) check() error {
+	switch {
+	case cfg.Issuer == "" || cfg.Audience == "":
+		return errors.New("jwtauth: Issuer and Audience are required")
+	case (len(cfg.Keys) == 0) == (cfg.JWKSURL == "") || slices.Contains(cfg.Keys, Key{}):
+		return errors.New("jwtauth: either Keys or JWKSURL is required, and not both")
+	case cfg.MaxKeyAge < 2*fetchInterval:
+		return errors.New("jwtauth: MaxKeyAge must be 20 s or more")
+	case cfg.JWKSURL == "":
+		return nil
+	}
+	if u, err := url.Parse(cfg.JWKSURL); err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && cfg.Insecure) {
+		return nil
+	}
+	return errors.New("jwtauth: JWKSURL must be an https URL, or http with Insecure")
+}
+
+// Verify checks a token, and refuses with [ErrInvalid] or [ErrExpired].
+//
+// A token that no known key has signed has the JWKS fetched again, at most every
+// 10 s. If that fails, such a token gives [purlin.ErrUnavailable], and the last
+// good keys go on verifying.
+func (v *KeyVerifier) Verify(ctx context.Context, token string) (_ *Claims, err error) {
+	op := v.events.Begin("verify")
+	defer func() { report(ctx, op, err) }()
+	t, err := v.check(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	return t.claimsFor(v.audience)
+}
+
+func (v *KeyVerifier) check(ctx context.Context, token string) (*checkedToken, error) {
+	if v.life.Err() != nil {
+		return nil, errClosed
+	}
+	if v.remote == nil {
+		return v.checker.check(token, v.fixed)
+	}
+	known, err := v.remote.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t, refused := v.checker.check(token, known.keys)
+	if !errors.Is(refused, errUnknownSigner) {
+		return t, refused
+	}
+	switch newest, err := v.remote.newest(ctx); {
+	case err != nil:
+		return nil, err
+	case v.life.Err() != nil:
+		return nil, errClosed
+	case newest.keys != known.keys:
+		return v.checker.check(token, newest.keys)
+	default:
+		return nil, cmp.Or(newest.err, ErrInvalid)
+	}
+}
+
+// Close ends a fetch that is under way, and later calls with [purlin.ErrClosed].
+func (v *KeyVerifier) Close() error {
+	v.end()
+	if v.remote != nil {
+		<-v.remote.start() // which now begins nothing
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package jwtauth
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/observe"
+)
+
+const (
+	fetchInterval = 10 * time.Second // at least, from the start of one fetch to the next
+	fetchTimeout  = 5 * time.Second
+	maxJWKS       = 1 << 20
+)
+
+// fetched is how the last fetch left things.
+type fetched struct {
+	keys *keySet // the last good set, which is empty before the first
+	body []byte  // that it was read from
+	at   time.Time
+	err  error
+}
+
+// remoteKeys follows a JWKS. Fetches belong to no caller, so none can cancel one.
+type remoteKeys struct {
+	url    string
+	client *http.Client
+	maxAge time.Duration
+	events *observe.Reporter
+	logger *slog.Logger
+	life   context.Context // ends with Close
+
+	last atomic.Pointer[fetched]
+
+	mu    sync.Mutex
+	began time.Time
+	done  chan struct{} // of the latest fetch
+}
+
+// current returns keys that were asked for within maxAge. With steady traffic they
+// are renewed at half of that, and nobody waits.
+func (r *remoteKeys) current(ctx context.Context) (*fetched, error) {
+	last := r.last.Load()
+	age := time.Since(last.at)
+	if age >= r.maxAge {
+		return r.newest(ctx)
+	}
+	if age >= r.maxAge/2 {
+		r.start()
+	}
+	return last, nil
+}
+
+// newest returns the newest keys that the interval allows.
+func (r *remoteKeys) newest(ctx context.Context) (*fetched, error) {
+	select {
+	case <-r.start():
+		return r.last.Load(), nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("jwtauth: %w", ctx.Err())
+	}
+}
+
+// start begins a fetch if one is due, and returns a channel that the latest closes.
+func (r *remoteKeys) start() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	select {
+	case <-r.done:
+	default:
+		return r.done
+	}
+	if time.Since(r.began) >= fetchInterval && r.life.Err() == nil {
+		done := make(chan struct{})
+		r.began, r.done = time.Now(), done
+		go func() {
+			defer close(done)
+			r.fetch()
+		}()
+	}
+	return r.done
+}
+
+func (r *remoteKeys) fetch() {
+	op, next := r.events.Begin("fetch"), *r.last.Load()
+	body, err := r.download()
+	// An unchanged set stays the same set, and so keeps its checked signatures.
+	if err == nil && (next.body == nil || !bytes.Equal(body, next.body)) {
+		var keys *keySet
+		if keys, err = parseJWKS(body); err == nil {
+			next.keys, next.body = keys, body
+		}
+	}
+	switch next.at = time.Now(); {
+	case r.life.Err() != nil:
+		next.err = errClosed
+	case err != nil:
+		if next.err == nil {
+			r.logger.Warn("jwtauth: the JWKS cannot be fetched; its last keys stay in use", "error", err)
+		}
+		// As text, so that the fetch's time-out is not taken for the caller's.
+		next.err = fmt.Errorf("jwtauth: fetching the JWKS: %w: %s", purlin.ErrUnavailable, err.Error())
+	default:
+		next.err = nil
+	}
+	r.last.Store(&next)
+	op.End(r.life, "ok", next.err)
+}
+
+func (r *remoteKeys) download() ([]byte, error) {
+	ctx, cancel := context.WithTimeout(r.life, fetchTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Close = true // the next fetch is minutes away
+	resp, err := r.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the status is %d", resp.StatusCode)
+	}
+	return io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxJWKS))
+}

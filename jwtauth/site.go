@@ -1,0 +1,69 @@
+package jwtauth
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/secret"
+)
+
+var (
+	//go:embed sitelogin.lua
+	siteLoginSource string
+	siteLoginScript = rediscall.NewScript(rediscall.Receipted, sessionSource, storeSource, siteLoginSource)
+)
+
+// maxSiteSessions is how many sessions one site can have under one parent. It is
+// more than one, since tabs can sign on at once and any of them may set the cookie last.
+const maxSiteSessions = 8
+
+// Site is an [Auth]'s sessions for another audience, as package sso hands them
+// out. Each hangs from one of the Auth's own, and ends with it. They do not count
+// towards [Config.MaxSessions], and [Auth.Sessions] does not list them.
+type Site struct {
+	auth     *Auth
+	audience string
+	tag      string // stands for the audience in the ids of its sessions
+}
+
+// Site returns the sessions for an audience other than the Auth's own.
+func (a *Auth) Site(audience string) (*Site, error) {
+	if audience == "" || audience == a.cfg.Audience || !utf8.ValidString(audience) {
+		return nil, errors.New("jwtauth: a site needs an audience of its own, in UTF-8")
+	}
+	if !a.cfg.canSign() {
+		return nil, errPublicKey
+	}
+	return &Site{auth: a, audience: audience, tag: secret.Hash(audience)[:16]}, nil
+}
+
+// Login begins a session with the identity of the Auth's session parent, and
+// returns its id for [Auth.Logout]. It gives [ErrRefused] if the parent has ended.
+func (s *Site) Login(ctx context.Context, subject, parent string) (pair Pair, session string, err error) {
+	op := s.auth.events.Begin("login")
+	defer func() { report(ctx, op, err) }()
+	if len(parent) > keyspace.MaxID || siteOf(parent) != "" {
+		return Pair{}, "", ErrInvalid
+	}
+	stored, err := s.auth.readSession(ctx, ownerOf(subject), parent)
+	if err != nil {
+		return Pair{}, "", err
+	}
+	session = parent + "~" + s.tag + "~" + secret.New()
+	if pair, err = s.begin(ctx, siteLoginScript, stored.who, session, maxSiteSessions); err != nil {
+		return Pair{}, "", err
+	}
+	return pair, session, nil
+}
+
+// siteOf returns the tag in a session's id, which is "" for an Auth's own.
+func siteOf(session string) string {
+	_, rest, _ := strings.Cut(session, "~")
+	tag, _, _ := strings.Cut(rest, "~")
+	return tag
+}
