@@ -1,0 +1,100 @@
+package sso
+
+import (
+	"encoding/base64"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/purlin/purlin/internal/problem"
+	"github.com/purlin/purlin/jwtauth"
+)
+
+// Authorize is where a site sends the browser. It sends a signed-in user back with
+// a code, and a stranger to [Config.SignInURL] first.
+func (s *Server) Authorize() http.Handler {
+	return s.recognize(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		op := s.events.Begin("authorize")
+		outcome, err := s.authorize(w, r)
+		if err != nil {
+			problem.Fault(w, err)
+		}
+		op.End(r.Context(), outcome, err)
+	}))
+}
+
+func (s *Server) authorize(w http.ResponseWriter, r *http.Request) (outcome string, err error) {
+	query, target := s.readAuthorization(r)
+	if target == "" {
+		// Until the URI is known to be the client's, not even an error may go there.
+		problem.Write(w, http.StatusBadRequest, "The request is malformed, or its client_id and redirect_uri are not registered.")
+		return "invalid_request", nil
+	}
+	answer := url.Values{"iss": {s.auth.Issuer()}} // RFC 9207
+	if state := query.Get("state"); state != "" {
+		answer.Set("state", state)
+	}
+	if refused := checkAuthorization(query); refused != nil {
+		answer.Set("error", refused.Code)
+		answer.Set("error_description", refused.Description)
+		redirect(w, target, answer)
+		return refused.Code, nil
+	}
+	user, signedIn := jwtauth.FromContext(r.Context())
+	if !signedIn {
+		redirect(w, s.signInURL, url.Values{"next": {s.basePath + authorizePath + "?" + query.Encode()}})
+		return "sign-in", nil
+	}
+	code, err := s.issue(r.Context(), binding{query.Get("client_id"), query.Get("redirect_uri"), query.Get("code_challenge")}, user)
+	if err != nil {
+		return "", err
+	}
+	answer.Set("code", code)
+	redirect(w, target, answer)
+	return "ok", nil
+}
+
+// readAuthorization returns the parameters, and the registered URI that they name,
+// or "". A client that has only one need not name it.
+func (s *Server) readAuthorization(r *http.Request) (query url.Values, target string) {
+	if r.Method != http.MethodGet || len(r.URL.RawQuery) > maxRequest {
+		return nil, ""
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	switch c, uri := s.clients[query.Get("client_id")], query.Get("redirect_uri"); {
+	case err != nil || c == nil || repeats(query):
+		return nil, ""
+	case uri == "" && len(c.redirectURIs) == 1:
+		return query, c.redirectURIs[0]
+	case slices.Contains(c.redirectURIs, uri):
+		return query, uri
+	}
+	return nil, ""
+}
+
+func checkAuthorization(query url.Values) *oauthError {
+	challenge := query.Get("code_challenge")
+	digest, err := base64.RawURLEncoding.Strict().DecodeString(challenge)
+	switch {
+	case query.Get("response_type") == "":
+		return &oauthError{"invalid_request", "response_type is required"}
+	case query.Get("response_type") != "code":
+		return &oauthError{"unsupported_response_type", "response_type must be code"}
+	case query.Get("code_challenge_method") != "S256" || err != nil || len(digest) != 32 || len(challenge) != 43:
+		return &oauthError{"invalid_request", "a code_challenge with the method S256 is required"}
+	}
+	return nil
+}
+
+// redirect adds to the query that target has, and leaves the rest as it was registered.
+func redirect(w http.ResponseWriter, target string, params url.Values) {
+	separator := "?"
+	if strings.Contains(target, "?") {
+		separator = "&"
+	}
+	w.Header().Set("Location", target+separator+params.Encode())
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	w.WriteHeader(http.StatusSeeOther)
+}

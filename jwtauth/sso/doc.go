@@ -1,0 +1,16 @@
+// Package sso is single sign-on for a company's own sites on different domains.
+//
+// It is the OAuth 2.0 authorization-code flow with PKCE, so a site needs only a
+// stock client. A code goes only to a registered redirect URI, lives 60 s, and works
+// once, for its client, URI and challenge. Each site's tokens are for its own
+// audience. Signing out at the centre ends every site's session: at once for a site
+// that asks Redis or the introspection endpoint, and when its access token expires
+// for one that checks only signatures.
+//
+// While Redis does not answer, the endpoints give 503, and nobody is signed out. If
+// Redis loses its data, codes stop working. A failover can undo the use of a code.
+//
+// It is not for other people's sites: it asks for no consent, has no scopes, and
+// gives every site all of the user's claims. It is not OpenID Connect. Sub-domains
+// of one domain need none of this, since they can share a cookie.
+package sso

@@ -1,0 +1,145 @@
+package sso
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/observe"
+	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/jwtauth"
+)
+
+const (
+	block = "sso"
+	// format is the version of the keys, which issue.lua describes.
+	format = 1
+
+	authorizePath  = "/authorize"
+	tokenPath      = "/token"
+	introspectPath = "/introspect"
+	jwksPath       = "/jwks.json"
+)
+
+// Server is the centre's side of the flow.
+type Server struct {
+	auth      *jwtauth.Auth
+	basePath  string // the issuer's, without a last slash
+	signInURL string
+	clients   map[string]*client
+	recognize func(http.Handler) http.Handler
+	keys      keyspace.Space
+	redis     *rediscall.Caller
+	events    observe.Reporter
+}
+
+// New returns a server. It does no I/O.
+func New(rdb redis.UniversalClient, name string, cfg Config) (*Server, error) {
+	if cfg.Auth == nil || len(cfg.Clients) == 0 {
+		return nil, errors.New("sso: Auth and Clients are required")
+	}
+	if _, err := url.Parse(cfg.SignInURL); err != nil || cfg.SignInURL == "" || strings.Contains(cfg.SignInURL, "#") {
+		return nil, errors.New("sso: SignInURL is required: a path or a URL, with no fragment")
+	}
+	issuer, err := parseExactURL(cfg.Auth.Issuer())
+	if err != nil {
+		return nil, fmt.Errorf("sso: the issuer %w", err)
+	}
+	if strings.Contains(cfg.Auth.Issuer(), "?") {
+		return nil, errors.New("sso: the issuer must have no query")
+	}
+	s := &Server{
+		auth: cfg.Auth, basePath: strings.TrimSuffix(issuer.EscapedPath(), "/"), signInURL: cfg.SignInURL,
+		clients: map[string]*client{}, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
+	}
+	for _, c := range cfg.Clients {
+		if s.clients[c.ID] != nil {
+			return nil, fmt.Errorf("sso: the client %q is there twice", c.ID)
+		}
+		if s.clients[c.ID], err = newClient(c, cfg.Auth); err != nil {
+			return nil, fmt.Errorf("sso: the client %q: %w", c.ID, err)
+		}
+	}
+	if s.recognize, err = jwtauth.Middleware(cfg.Auth, jwtauth.MiddlewareConfig{Cookies: cfg.Cookies, Optional: true}); err != nil {
+		return nil, fmt.Errorf("sso: %w", err)
+	}
+	if s.keys, err = keyspace.New(block, name, format); err != nil {
+		return nil, err
+	}
+	if s.redis, err = rediscall.New(rdb, rediscall.Config{Block: block}); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Mount puts each handler, and the JWKS, where the metadata says that it is: at
+// /authorize, /token, /introspect and /jwks.json under the issuer.
+func (s *Server) Mount(mux *http.ServeMux) {
+	mux.Handle("GET "+s.basePath+authorizePath, s.Authorize())
+	mux.Handle("POST "+s.basePath+tokenPath, s.Token())
+	mux.Handle("POST "+s.basePath+introspectPath, s.Introspect())
+	mux.Handle("GET "+s.basePath+jwksPath, s.auth.JWKS())
+	mux.Handle("GET /.well-known/oauth-authorization-server"+s.basePath, s.Metadata())
+}
+
+// Metadata serves the RFC 8414 document from which clients learn the endpoints.
+func (s *Server) Metadata() http.Handler {
+	base := strings.TrimSuffix(s.auth.Issuer(), "/")
+	doc := struct {
+		Issuer           string   `json:"issuer"`
+		Authorize        string   `json:"authorization_endpoint"`
+		Token            string   `json:"token_endpoint"`
+		Introspect       string   `json:"introspection_endpoint"`
+		JWKS             string   `json:"jwks_uri"`
+		ResponseTypes    []string `json:"response_types_supported"`
+		ResponseModes    []string `json:"response_modes_supported"`
+		GrantTypes       []string `json:"grant_types_supported"`
+		AuthMethods      []string `json:"token_endpoint_auth_methods_supported"`
+		ChallengeMethods []string `json:"code_challenge_methods_supported"`
+		NamesIssuer      bool     `json:"authorization_response_iss_parameter_supported"`
+	}{
+		Issuer: s.auth.Issuer(), Authorize: base + authorizePath, Token: base + tokenPath, Introspect: base + introspectPath, JWKS: base + jwksPath,
+		ResponseTypes: []string{"code"}, ResponseModes: []string{"query"}, GrantTypes: []string{"authorization_code", "refresh_token"},
+		AuthMethods: []string{"client_secret_basic", "client_secret_post", "none"}, ChallengeMethods: []string{"S256"}, NamesIssuer: true,
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, doc) })
+}
+
+// Close has the endpoints answer 503. It leaves the client and the Auth open.
+func (s *Server) Close() error {
+	return s.redis.Close()
+}
+
+// oauthError is a refusal in the terms of RFC 6749.
+type oauthError struct {
+	Code        string `json:"error"`
+	Description string `json:"error_description"`
+}
+
+func (e *oauthError) Error() string { return "sso: " + e.Description }
+
+// maxRequest bounds a query or a form, which may hold an access token of 8 KiB.
+const maxRequest = 16 << 10
+
+// repeats reports whether a parameter is there twice, which two parsers on the
+// way might read differently.
+func repeats(params url.Values) bool {
+	for _, values := range params {
+		if len(values) > 1 {
+			return true
+		}
+	}
+	return false
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // only a client that has gone makes this fail
+}

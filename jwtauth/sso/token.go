@@ -1,0 +1,141 @@
+package sso
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/purlin/purlin/internal/problem"
+	"github.com/purlin/purlin/internal/secret"
+	"github.com/purlin/purlin/jwtauth"
+)
+
+var errInvalidClient = &oauthError{"invalid_client", "the client is unknown, or its secret is wrong"}
+
+type tokens struct {
+	Access           string `json:"access_token"`
+	Type             string `json:"token_type"`
+	ExpiresIn        int64  `json:"expires_in"`
+	Refresh          string `json:"refresh_token"`
+	RefreshExpiresIn int64  `json:"refresh_expires_in"`
+}
+
+// Token is where a site trades a code, or a refresh token, for its tokens.
+func (s *Server) Token() http.Handler {
+	return backChannel(s, "token", func(ctx context.Context, c *client, form url.Values) (tokens, error) {
+		pair, err := s.grant(ctx, c, form)
+		if errors.Is(err, jwtauth.ErrRefused) {
+			err = errInvalidGrant
+		}
+		// Clients read 0 as "never".
+		seconds := func(until time.Time) int64 { return max(int64(time.Until(until)/time.Second), 1) }
+		return tokens{pair.Access, "Bearer", seconds(pair.AccessExpires), pair.Refresh, seconds(pair.RefreshExpires)}, err
+	})
+}
+
+func (s *Server) grant(ctx context.Context, c *client, form url.Values) (jwtauth.Pair, error) {
+	switch form.Get("grant_type") {
+	case "authorization_code":
+		code, verifier := form.Get("code"), form.Get("code_verifier")
+		if code == "" || len(verifier) < 43 || len(verifier) > 128 {
+			return jwtauth.Pair{}, &oauthError{"invalid_request", "a code, and a code_verifier of 43 to 128 characters, are required"}
+		}
+		digest := sha256.Sum256([]byte(verifier))
+		return s.redeem(ctx, c, code, binding{c.id, form.Get("redirect_uri"), base64.RawURLEncoding.EncodeToString(digest[:])})
+	case "refresh_token":
+		if form.Get("refresh_token") == "" {
+			return jwtauth.Pair{}, &oauthError{"invalid_request", "refresh_token is required"}
+		}
+		return c.sessions.Refresh(ctx, form.Get("refresh_token"))
+	case "":
+		return jwtauth.Pair{}, &oauthError{"invalid_request", "grant_type is required"}
+	}
+	return jwtauth.Pair{}, &oauthError{"unsupported_grant_type", "grant_type must be authorization_code or refresh_token"}
+}
+
+type introspection struct {
+	Active  bool   `json:"active"`
+	Subject string `json:"sub,omitempty"`
+	Client  string `json:"client_id,omitempty"`
+	Expires int64  `json:"exp,omitempty"`
+}
+
+// Introspect tells a site with a secret whether one of its own access tokens still
+// holds (RFC 7662), so that it learns of a sign-out at once without the Redis.
+func (s *Server) Introspect() http.Handler {
+	return backChannel(s, "introspect", func(ctx context.Context, c *client, form url.Values) (introspection, error) {
+		if c.public {
+			return introspection{}, errInvalidClient
+		}
+		claims, err := c.sessions.Verify(ctx, form.Get("token"))
+		if errors.Is(err, jwtauth.ErrRefused) {
+			return introspection{}, nil
+		} else if err != nil {
+			return introspection{}, err
+		}
+		return introspection{Active: true, Subject: claims.Subject, Client: c.id, Expires: claims.Expires.Unix()}, nil
+	})
+}
+
+// backChannel makes an endpoint to which a client posts a form.
+func backChannel[T any](s *Server, name string, answer func(context.Context, *client, url.Values) (T, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		op := s.events.Begin(name)
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Pragma", "no-cache")
+		var body T
+		c, err := s.authenticate(w, r)
+		if err == nil {
+			body, err = answer(r.Context(), c, r.PostForm)
+		}
+		outcome := "ok"
+		switch refused, ok := errors.AsType[*oauthError](err); {
+		case ok:
+			status := http.StatusBadRequest
+			if refused == errInvalidClient {
+				status = http.StatusUnauthorized
+				w.Header().Set("WWW-Authenticate", `Basic realm="sso"`)
+			}
+			writeJSON(w, status, refused)
+			outcome, err = refused.Code, nil
+		case err != nil:
+			problem.Fault(w, err)
+		default:
+			writeJSON(w, http.StatusOK, body)
+		}
+		op.End(r.Context(), outcome, err)
+	})
+}
+
+// authenticate reads the form, and returns who sent it. Nothing is read from the
+// URL, which ends up in logs.
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) (*client, error) {
+	if err := s.redis.Closed(); err != nil {
+		return nil, err
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, maxRequest)
+	if r.Method != http.MethodPost || r.ParseForm() != nil || repeats(r.PostForm) {
+		return nil, &oauthError{"invalid_request", "post a form of at most 16 KiB, with each parameter once"}
+	}
+	id, password := r.PostForm.Get("client_id"), r.PostForm.Get("client_secret")
+	if user, pass, ok := r.BasicAuth(); ok {
+		// Both halves are form-encoded: RFC 6749, section 2.3.1.
+		user, userErr := url.QueryUnescape(user)
+		pass, passErr := url.QueryUnescape(pass)
+		if userErr != nil || passErr != nil {
+			return nil, errInvalidClient
+		}
+		if password != "" || id != "" && id != user {
+			return nil, &oauthError{"invalid_request", "authenticate in one way only"}
+		}
+		id, password = user, pass
+	}
+	if c := s.clients[id]; c != nil && secret.Equal(secret.Hash(password), c.secretHash) {
+		return c, nil
+	}
+	return nil, errInvalidClient
+}
