@@ -1,0 +1,59 @@
+package passhash
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/purlin/purlin"
+)
+
+// Config describes the cost of a hash, and how many may run at once.
+type Config struct {
+	// The cost of new hashes.
+	MemoryKiB int // Default: 19,456, which is 19 MiB.
+	Passes    int // Up to 16. Default: 2.
+	Lanes     int // Up to 16. Default: 1.
+
+	// MaxConcurrent is how many hashes run at once. Default: GOMAXPROCS, since more
+	// would be no faster.
+	MaxConcurrent int
+
+	// MaxMemoryKiB is what they may hold together, and so the most that a stored
+	// hash may ask for. It is up to 4 GiB. Default: 256 MiB.
+	MaxMemoryKiB int
+
+	// MaxWaiting is how many more calls may wait their turn. Default: 1,024.
+	MaxWaiting int
+
+	// LegacySalt is the fixed salt of the hashes that [Legacy] describes.
+	LegacySalt string
+
+	// Observer gets the ops "hash", "verify" and "wrap", with the outcome "ok",
+	// "rehash", "mismatch", "bad-password" or "busy".
+	Observer purlin.Observer
+}
+
+// checked returns the Config with its defaults filled in.
+func (cfg Config) checked() (Config, error) {
+	cfg.MemoryKiB = cmp.Or(cfg.MemoryKiB, 19<<10)
+	cfg.Passes = cmp.Or(cfg.Passes, 2)
+	cfg.Lanes = cmp.Or(cfg.Lanes, 1)
+	cfg.MaxConcurrent = cmp.Or(cfg.MaxConcurrent, runtime.GOMAXPROCS(0))
+	cfg.MaxMemoryKiB = cmp.Or(cfg.MaxMemoryKiB, 256<<10)
+	cfg.MaxWaiting = cmp.Or(cfg.MaxWaiting, 1024)
+	switch {
+	case cfg.MaxConcurrent < 0 || cfg.MaxWaiting < 0:
+		return cfg, errors.New("passhash: MaxConcurrent and MaxWaiting must not be negative")
+	case cfg.MaxMemoryKiB > 4<<20:
+		return cfg, fmt.Errorf("passhash: MaxMemoryKiB is %d, which is over 4 GiB", cfg.MaxMemoryKiB)
+	case !cfg.cost().within(cfg.MaxMemoryKiB):
+		return cfg, errors.New("passhash: Passes and Lanes must be from 1 to 16, and MemoryKiB from 8 a lane to MaxMemoryKiB")
+	}
+	return cfg, nil
+}
+
+func (cfg *Config) cost() cost {
+	return cost{memoryKiB: cfg.MemoryKiB, passes: cfg.Passes, lanes: cfg.Lanes}
+}

@@ -1,0 +1,109 @@
+package passhash
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/crypto/bcrypt"
+)
+
+const (
+	maxHash       = 1024
+	maxBcryptCost = 15 // about two seconds
+
+	argonPrefix  = "$argon2id$v=19$"
+	costFormat   = "m=%d,t=%d,p=%d"
+	legacyPrefix = "$md5x2$v=1$"
+)
+
+// cost is argon2id's parameters.
+type cost struct{ memoryKiB, passes, lanes int }
+
+func (c cost) within(maxMemoryKiB int) bool {
+	return min(c.passes, c.lanes) >= 1 && max(c.passes, c.lanes) <= 16 && c.memoryKiB >= 8*c.lanes && c.memoryKiB <= maxMemoryKiB
+}
+
+type scheme int
+
+const (
+	argonScheme   scheme = iota // $argon2id$v=19$<cost>$<salt>$<digest>
+	bcryptScheme                // $2y$<cost>$<salt and digest>
+	md5Scheme                   // $md5x2$v=1$<user salt>$<digest in hex>
+	wrappedScheme               // $md5x2$v=1$<user salt>, then the argon2id of that hex
+)
+
+// stored is a hash in its parts. For bcrypt, digest is the whole text.
+type stored struct {
+	scheme       scheme
+	cost         cost
+	salt, digest []byte
+	userSalt     []byte
+}
+
+func (s stored) String() string {
+	encode := base64.RawStdEncoding.EncodeToString
+	argon := argonPrefix + fmt.Sprintf(costFormat, s.cost.memoryKiB, s.cost.passes, s.cost.lanes) + "$" + encode(s.salt) + "$" + encode(s.digest)
+	switch s.scheme {
+	case bcryptScheme:
+		return string(s.digest)
+	case md5Scheme:
+		return legacyPrefix + encode(s.userSalt) + "$" + hex.EncodeToString(s.digest)
+	case wrappedScheme:
+		return legacyPrefix + encode(s.userSalt) + argon
+	default:
+		return argon
+	}
+}
+
+// parse takes only the spelling that String gives. That one comparison finds
+// whatever the readers below could not make sense of.
+func parse(text string, maxMemoryKiB int) (stored, error) {
+	if len(text) > maxHash {
+		return stored{}, ErrBadHash
+	}
+	if strings.HasPrefix(text, "$2") {
+		return parseBcrypt(text)
+	}
+	var s stored
+	fields := strings.Split(text, "$")
+	if len(fields) >= 5 && strings.HasPrefix(text, legacyPrefix) {
+		s.scheme = wrappedScheme
+		s.userSalt, _ = base64.RawStdEncoding.DecodeString(fields[3])
+		fields = fields[3:]
+	}
+	var sound bool
+	switch {
+	case len(fields) == 2 && s.scheme == wrappedScheme:
+		s.scheme = md5Scheme
+		s.digest, _ = hex.DecodeString(fields[1])
+		sound = len(s.digest) == 16
+	case len(fields) == 6:
+		_, _ = fmt.Sscanf(fields[3], costFormat, &s.cost.memoryKiB, &s.cost.passes, &s.cost.lanes)
+		s.salt, _ = base64.RawStdEncoding.DecodeString(fields[4])
+		s.digest, _ = base64.RawStdEncoding.DecodeString(fields[5])
+		// A hash that a narrow column has cut short would be easy to match.
+		sound = len(s.salt) >= 8 && len(s.digest) >= 16
+	}
+	if !sound || s.String() != text {
+		return stored{}, ErrBadHash
+	}
+	if s.scheme != md5Scheme && !s.cost.within(maxMemoryKiB) {
+		return stored{}, fmt.Errorf("%w: it must ask for 1 to 16 passes and lanes, and at most MaxMemoryKiB", ErrBadHash)
+	}
+	return s, nil
+}
+
+func parseBcrypt(text string) (stored, error) {
+	const alphabet = "./ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	if len(text) != 60 || !slices.Contains([]string{"$2a$", "$2b$", "$2y$"}, text[:4]) || text[6] != '$' || strings.Trim(text[7:], alphabet) != "" {
+		return stored{}, ErrBadHash
+	}
+	if n, _ := strconv.ParseUint(text[4:6], 10, 8); int(n) < bcrypt.MinCost || n > maxBcryptCost {
+		return stored{}, fmt.Errorf("%w: bcrypt's cost must be from %d to %d", ErrBadHash, bcrypt.MinCost, maxBcryptCost)
+	}
+	return stored{scheme: bcryptScheme, digest: []byte(text)}, nil
+}

@@ -1,0 +1,151 @@
+package passhash
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"golang.org/x/crypto/argon2"
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/observe"
+)
+
+const (
+	maxPassword = 1024
+	saltSize    = 16
+	digestSize  = 32
+)
+
+var (
+	// ErrMismatch means that the password is wrong, or that there is no such user.
+	ErrMismatch = errors.New("passhash: the password is wrong")
+
+	// ErrBadPassword means that a new password is empty, or over 1,024 bytes.
+	ErrBadPassword = errors.New("passhash: a password must have 1 to 1,024 bytes")
+
+	// ErrBadHash means that a stored hash is damaged, of an unknown kind, or too
+	// costly. It is not the user's mistake.
+	ErrBadHash = errors.New("passhash: the hash cannot be read")
+
+	// ErrBusy means that too many calls are waiting. It is a [purlin.ErrUnavailable].
+	ErrBusy = fmt.Errorf("passhash: too many hashes are waiting: %w", purlin.ErrUnavailable)
+)
+
+// Service hashes passwords and verifies them.
+type Service interface {
+	// Hash returns what to store for a password.
+	Hash(ctx context.Context, password string) (string, error)
+	// Verify returns a nil error if the password is the hash's.
+	Verify(ctx context.Context, password, hash string) (rehash bool, err error)
+}
+
+// Hasher is a [Service]. The caps are its own, so a process should have one.
+//
+// A context ends the wait for a turn. A hash that has begun runs to its end.
+type Hasher struct {
+	cfg    Config
+	gate   *gate
+	events observe.Reporter
+	idKey  func(password, salt []byte, passes, memoryKiB uint32, lanes uint8, size uint32) []byte // tests watch it
+}
+
+// New returns a hasher.
+func New(cfg Config) (*Hasher, error) {
+	cfg, err := cfg.checked()
+	if err != nil {
+		return nil, err
+	}
+	return &Hasher{cfg: cfg, gate: newGate(cfg), events: observe.Reporter{Block: "passhash", Observer: cfg.Observer}, idKey: argon2.IDKey}, nil
+}
+
+// Hash returns the argon2id of the password's bytes under a new salt, in PHC form.
+func (h *Hasher) Hash(ctx context.Context, password string) (_ string, err error) {
+	op := h.events.Begin("hash")
+	defer func() { report(ctx, op, "ok", err) }()
+	if password == "" || len(password) > maxPassword {
+		return "", ErrBadPassword
+	}
+	s, err := h.hash(ctx, password)
+	if err != nil {
+		return "", err
+	}
+	return s.String(), nil
+}
+
+// Verify returns a nil error if the password is the hash's, and [ErrMismatch] if it
+// is not. rehash says that the hash is of another kind or cost than [Hasher.Hash]
+// makes: store a new one now, while the password is at hand.
+//
+// For an unknown user pass "" as the hash. That is a mismatch, and takes as long.
+func (h *Hasher) Verify(ctx context.Context, password, hash string) (rehash bool, err error) {
+	op, outcome := h.events.Begin("verify"), "ok"
+	defer func() { report(ctx, op, outcome, err) }()
+	if len(password) > maxPassword {
+		return false, ErrMismatch
+	}
+	s := stored{scheme: md5Scheme} // with no digest, which nothing matches
+	if hash != "" {
+		if s, err = parse(hash, h.cfg.MaxMemoryKiB); err != nil {
+			return false, err
+		}
+	}
+	if matched, err := h.matches(ctx, password, s); err != nil {
+		return false, err
+	} else if !matched {
+		return false, ErrMismatch
+	}
+	if rehash = s.scheme != argonScheme || s.cost != h.cfg.cost() || len(s.salt) < saltSize || len(s.digest) < digestSize; rehash {
+		outcome = "rehash"
+	}
+	return rehash, nil
+}
+
+func (h *Hasher) matches(ctx context.Context, password string, s stored) (matched bool, err error) {
+	var digest []byte
+	switch s.scheme {
+	case bcryptScheme:
+		err = h.gate.run(ctx, 0, func() { matched = bcrypt.CompareHashAndPassword(s.digest, []byte(password)) == nil })
+		return matched, err
+	case md5Scheme:
+		// MD5 alone would answer so fast as to tell these users from the others.
+		_, err = h.hash(ctx, password)
+		digest = h.doubleMD5(password, s.userSalt)
+	case wrappedScheme:
+		digest, err = h.derive(ctx, hex.EncodeToString(h.doubleMD5(password, s.userSalt)), s.salt, s.cost, len(s.digest))
+	case argonScheme:
+		digest, err = h.derive(ctx, password, s.salt, s.cost, len(s.digest))
+	}
+	return subtle.ConstantTimeCompare(digest, s.digest) == 1, err
+}
+
+func (h *Hasher) hash(ctx context.Context, input string) (s stored, err error) {
+	s = stored{cost: h.cfg.cost(), salt: make([]byte, saltSize)}
+	rand.Read(s.salt)
+	s.digest, err = h.derive(ctx, input, s.salt, s.cost, digestSize)
+	return s, err
+}
+
+func (h *Hasher) derive(ctx context.Context, input string, salt []byte, c cost, size int) (digest []byte, err error) {
+	err = h.gate.run(ctx, c.memoryKiB, func() {
+		digest = h.idKey([]byte(input), salt, uint32(c.passes), uint32(c.memoryKiB), uint8(c.lanes), uint32(size))
+	})
+	return digest, err
+}
+
+func report(ctx context.Context, op observe.Op, outcome string, err error) {
+	switch {
+	case errors.Is(err, ErrMismatch):
+		op.End(ctx, "mismatch", nil)
+	case errors.Is(err, ErrBadPassword):
+		op.End(ctx, "bad-password", nil)
+	case errors.Is(err, ErrBusy):
+		op.End(ctx, "busy", nil)
+	default:
+		op.End(ctx, outcome, err)
+	}
+}
