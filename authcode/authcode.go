@@ -15,7 +15,8 @@ var (
 	// was sent, or it has expired, been used, or run out of tries.
 	ErrNoCode = errors.New("authcode: there is no code to check")
 
-	// ErrRecipient means that the recipient is malformed, or outside Config.Regions.
+	// ErrRecipient means that the recipient is malformed, outside Config.Regions, or an
+	// address where Config.NoEmail is set.
 	ErrRecipient = errors.New("authcode: the recipient cannot get a code")
 )
 

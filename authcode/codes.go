@@ -161,7 +161,7 @@ func (c *Codes) check(to, purpose string) (string, error) {
 	if err := keyspace.CheckID(block, "purpose", purpose); err != nil {
 		return "", err
 	}
-	return recipient(to, c.cfg.Regions)
+	return c.cfg.recipient(to)
 }
 
 func (c *Codes) key(kind, who string) string {

@@ -116,8 +116,15 @@ func TestCodeWorksOnceForItsPurposeAndIsStoredAsAnHMAC(t *testing.T) {
 		}
 		_, err := s.Verify(t.Context(), phone, "pay", code)
 		assert.ErrorIs(t, err, authcode.ErrNoCode)
-		assert.Equal(t, 1, race(t, r, nil, func(s *service) error { return s.guess(code) }))
+		assert.NoError(t, s.guess(code))
 		assert.ErrorIs(t, s.guess(code), authcode.ErrNoCode)
+	})
+}
+
+func TestParallelRequestsUseOneCodeOnce(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		code := newService(t, r.Client(), authcode.Config{}).code()
+		assert.Equal(t, 1, race(t, r, nil, func(s *service) error { return s.guess(code) }))
 	})
 }
 
@@ -169,7 +176,7 @@ func TestClientAndBudgetLimitsCountOnlyWhatIsSent(t *testing.T) {
 	})
 }
 
-func TestWrongGuessesCountAcrossResendsUntilARightOne(t *testing.T) {
+func TestNewCodeDoesNotResetWrongGuessesButARightOneDoes(t *testing.T) {
 	r := testserver.Embedded(t)
 	s := newService(t, r.Client(), authcode.Config{PerHour: 100, PerDay: 100})
 	miss := func(times int) (code string) {
@@ -276,15 +283,43 @@ func TestBadRecipientGetsNothing(t *testing.T) {
 	assert.NoError(t, newService(t, rdb, authcode.Config{Regions: []string{"*"}}).ask())
 }
 
-func TestPastedCodeIsReadWithItsLeadingZero(t *testing.T) {
+func TestEmailCanBeTurnedOff(t *testing.T) {
+	s := newService(t, testserver.Embedded(t).Client(), authcode.Config{NoEmail: true})
+	for _, to := range []string{"a@example.com", "a＠example.com"} {
+		assert.ErrorIs(t, s.Send(t.Context(), authcode.Request{To: to, Purpose: signIn}), authcode.ErrRecipient)
+	}
+	assert.Zero(t, s.sent.Load())
+	assert.NoError(t, s.guess(s.code()))
+}
+
+func TestClientGetsAHundredAnHour(t *testing.T) {
+	s := newService(t, testserver.Embedded(t).Client(), authcode.Config{})
+	for i := range 101 {
+		err := s.Send(t.Context(), authcode.Request{To: fmt.Sprint(i, "@example.com"), Purpose: signIn, Client: "192.0.2.1"})
+		assert.Equal(t, i < 100, err == nil)
+	}
+}
+
+func TestCodeKeepsItsLeadingZero(t *testing.T) {
+	r := testserver.Embedded(t)
+	s := newService(t, r.Client(), authcode.Config{})
+	code := s.code()
+	for tries := 0; code[0] != '0'; tries++ {
+		require.Less(t, tries, 500)
+		r.Flush()
+		code = s.code()
+	}
+	assert.Len(t, code, 6)
+	assert.ErrorIs(t, s.guess(code[1:]), authcode.ErrMismatch)
+	assert.NoError(t, s.guess(code))
+}
+
+func TestPastedCodeMayHoldInvisibleAndFullWidthCharacters(t *testing.T) {
 	r, random := testserver.Embedded(t), rand.New(rand.NewPCG(5, 5))
-	s, extras, zeros := newService(t, r.Client(), authcode.Config{}), []string{"", "", " ", "\u00a0", "\u200b", "\ufeff", "\u3000", "-", "\n"}, 0
+	s, extras := newService(t, r.Client(), authcode.Config{}), []string{"", "", " ", "\u00a0", "\u200b", "\ufeff", "\u3000", "-", "\n"}
 	for range 200 {
 		code := s.code()
 		require.Regexp(t, `^\d{6}$`, code)
-		if code[0] == '0' {
-			zeros++
-		}
 		var pasted strings.Builder
 		for _, digit := range code {
 			pasted.WriteRune(digit + ('０'-'0')*random.Int32N(2))
@@ -293,7 +328,6 @@ func TestPastedCodeIsReadWithItsLeadingZero(t *testing.T) {
 		require.NoError(t, s.guess(pasted.String()), "%q", pasted.String())
 		r.Advance(24 * time.Hour)
 	}
-	assert.Positive(t, zeros)
 }
 
 func TestBadConfigIsNamed(t *testing.T) {
@@ -303,6 +337,7 @@ func TestBadConfigIsNamed(t *testing.T) {
 		"Secret has 5 bytes": {Secret: []byte("short"), Sender: sender},
 		"Sender is required": {Secret: key},
 		`"UK" is unknown`:    {Secret: key, Sender: sender, Regions: []string{"UK"}},
+		"NoEmail needs":      {Secret: key, Sender: sender, NoEmail: true},
 		"from 4 to 10":       {Secret: key, Sender: sender, Digits: 3},
 		"from a millisecond": {Secret: key, Sender: sender, TTL: 300},
 		"from 1 to a":        {Secret: key, Sender: sender, PerDay: -1},

@@ -27,6 +27,9 @@ type Config struct {
 	// messages to far-off numbers are how a sign-in form is milked for fees.
 	Regions []string
 
+	// NoEmail refuses e-mail addresses, for a Sender that can only send SMS.
+	NoEmail bool
+
 	Digits int           // of a code, from 4 to 10. Default: 6.
 	TTL    time.Duration // of a code. Default: 5 minutes.
 	Tries  int           // at a code. Default: 5.
@@ -74,6 +77,8 @@ func (cfg Config) checked() (Config, error) {
 		return cfg, fmt.Errorf("authcode: Secret has %d bytes, and needs 32 or more", len(cfg.Secret))
 	case cfg.Sender == nil:
 		return cfg, errors.New("authcode: Sender is required")
+	case cfg.NoEmail && len(cfg.Regions) == 0:
+		return cfg, errors.New("authcode: NoEmail needs Regions, or nobody could get a code")
 	case cfg.Digits < 4 || cfg.Digits > 10:
 		return cfg, fmt.Errorf("authcode: Digits is %d, and must be from 4 to 10", cfg.Digits)
 	case min(cfg.TTL, cfg.Interval, cfg.LockFor) < time.Millisecond || max(cfg.TTL, cfg.Interval, cfg.LockFor) > day:

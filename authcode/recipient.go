@@ -19,15 +19,19 @@ const (
 
 // recipient returns the one spelling of a phone number or an e-mail address. Its
 // errors do not repeat what was typed, which is personal.
-func recipient(typed string, regions []string) (string, error) {
+func (cfg *Config) recipient(typed string) (string, error) {
 	if len(typed) > maxTyped {
 		return "", fmt.Errorf("%w: it is too long", ErrRecipient)
 	}
 	typed = strings.TrimSpace(fold.Forms(typed))
-	if strings.Contains(typed, "@") {
+	switch {
+	case !strings.Contains(typed, "@"):
+		return phoneNumber(typed, cfg.Regions)
+	case cfg.NoEmail:
+		return "", fmt.Errorf("%w: codes are not sent by e-mail", ErrRecipient)
+	default:
 		return address(typed)
 	}
-	return phoneNumber(typed, regions)
 }
 
 func address(typed string) (string, error) {
