@@ -173,7 +173,7 @@ func TestOutageIsUnavailableUnlessSignaturesAreTrusted(t *testing.T) {
 	refused(t, trusting, pair.Access+"A", jwtauth.ErrInvalid)
 }
 
-func TestLargeNumberInExtraComesBackExact(t *testing.T) {
+func Test64BitIDInExtraIsNotRounded(t *testing.T) {
 	type extra struct {
 		Tenant int64 `json:"tenant"`
 	}
@@ -221,4 +221,30 @@ func TestBadConfigIsNamed(t *testing.T) {
 		_, err := jwtauth.New(rdb, "test", cfg)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestLoginInTheSameSecondAsLogoutAllWorks(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		a := newAuth(t, r.Client(), jwtauth.Config{})
+		before := login(t, a)
+		for range 10 { // most of them within one second
+			require.NoError(t, a.LogoutAll(t.Context(), user))
+			after := login(t, a)
+			refused(t, a, before.Access, jwtauth.ErrRevoked)
+			claimsOf(t, a, after.Access)
+			before = after
+		}
+	})
+}
+
+func TestErrRefusedMatchesEveryRefusalAndNoFault(t *testing.T) {
+	for _, err := range []error{jwtauth.ErrInvalid, jwtauth.ErrExpired, jwtauth.ErrRevoked, jwtauth.ErrReplaced, jwtauth.ErrNoToken} {
+		assert.ErrorIs(t, err, jwtauth.ErrRefused)
+	}
+	a := newAuth(t, testserver.Embedded(t).Client(), jwtauth.Config{})
+	pair := login(t, a)
+	require.NoError(t, a.Close())
+	_, err := a.Refresh(t.Context(), pair.Refresh)
+	assert.ErrorIs(t, err, purlin.ErrClosed)
+	assert.NotErrorIs(t, err, jwtauth.ErrRefused)
 }

@@ -18,14 +18,14 @@ import (
 
 const day = 24 * time.Hour
 
-func refresh(t *testing.T, a *jwtauth.Auth, token string) jwtauth.Pair {
+func refresh(t *testing.T, a jwtauth.Refresher, token string) jwtauth.Pair {
 	t.Helper()
 	pair, err := a.Refresh(t.Context(), token)
 	require.NoError(t, err)
 	return pair
 }
 
-func refreshRefused(t *testing.T, a *jwtauth.Auth, token string, want error) {
+func refreshRefused(t *testing.T, a jwtauth.Refresher, token string, want error) {
 	t.Helper()
 	pair, err := a.Refresh(t.Context(), token)
 	assert.ErrorIs(t, err, want)

@@ -1,0 +1,134 @@
+package sso_test
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/internal/testserver"
+	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/jwtauth/sso"
+)
+
+func TestMain(m *testing.M) { testserver.Main(m) }
+
+const (
+	issuer   = "https://id.example.com/sso"
+	callback = "https://blog.example.org/callback"
+	password = "a secret of the site's: 100% + more"
+
+	// From RFC 7636, appendix B.
+	verifier  = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"
+	challenge = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"
+)
+
+// centre is a server, and a browser that is signed in to it.
+type centre struct {
+	t       *testing.T
+	auth    *jwtauth.Auth
+	mux     *http.ServeMux
+	cookies string
+}
+
+func newAuth(t *testing.T, rdb redis.UniversalClient, issuer string) *jwtauth.Auth {
+	t.Helper()
+	key, err := jwtauth.SecretKey(make([]byte, 32))
+	require.NoError(t, err)
+	auth, err := jwtauth.New(rdb, "test", jwtauth.Config{Issuer: issuer, Audience: "centre", Keys: []jwtauth.Key{key}})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, auth.Close()) })
+	return auth
+}
+
+func newCentre(t *testing.T, rdb redis.UniversalClient) *centre {
+	t.Helper()
+	c := &centre{t: t, auth: newAuth(t, rdb, issuer), mux: http.NewServeMux()}
+	server, err := sso.New(rdb, "test", sso.Config{Auth: c.auth, SignInURL: "/sign-in", Clients: []sso.Client{
+		{ID: "blog", Secret: password, RedirectURIs: []string{callback, callback + "?lang=zh"}},
+		{ID: "wiki", Secret: password, RedirectURIs: []string{callback}},
+		{ID: "app", Public: true, RedirectURIs: []string{callback}},
+	}})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	server.Mount(c.mux)
+	pair, err := c.auth.Login(t.Context(), jwtauth.Identity{Subject: "42"})
+	require.NoError(t, err)
+	c.cookies = "__Host-session=" + pair.Access + "; __Host-session-refresh=" + pair.Refresh
+	return c
+}
+
+func (c *centre) get(target string) *httptest.ResponseRecorder {
+	r, w := httptest.NewRequestWithContext(c.t.Context(), http.MethodGet, target, nil), httptest.NewRecorder()
+	r.Header.Set("Cookie", c.cookies)
+	c.mux.ServeHTTP(w, r)
+	return w
+}
+
+// authorize sends a good request, but for the changes.
+func (c *centre) authorize(changes url.Values) *httptest.ResponseRecorder {
+	query := url.Values{
+		"response_type": {"code"}, "client_id": {"blog"}, "redirect_uri": {callback}, "state": {"a&b=c"},
+		"code_challenge": {challenge}, "code_challenge_method": {"S256"},
+	}
+	maps.Copy(query, changes)
+	return c.get(issuer + "/authorize?" + query.Encode())
+}
+
+func (c *centre) redirected(w *httptest.ResponseRecorder) url.Values {
+	require.Equal(c.t, http.StatusSeeOther, w.Code)
+	target, err := url.Parse(w.Header().Get("Location"))
+	require.NoError(c.t, err)
+	return target.Query()
+}
+
+func (c *centre) code(changes url.Values) string {
+	code := c.redirected(c.authorize(changes)).Get("code")
+	require.NotEmpty(c.t, code)
+	return code
+}
+
+type answer struct {
+	status  int
+	header  http.Header
+	Error   string `json:"error"`
+	Access  string `json:"access_token"`
+	Refresh string `json:"refresh_token"`
+	Active  bool   `json:"active"`
+}
+
+// post sends a form as the blog, but for the changes. basic is a user and a password.
+func (c *centre) post(path string, form, changes url.Values, basic ...string) answer {
+	form.Set("client_id", "blog")
+	form.Set("client_secret", password)
+	maps.Copy(form, changes)
+	r, w := httptest.NewRequestWithContext(c.t.Context(), http.MethodPost, issuer+path, strings.NewReader(form.Encode())), httptest.NewRecorder()
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if basic != nil {
+		r.SetBasicAuth(url.QueryEscape(basic[0]), url.QueryEscape(basic[1]))
+	}
+	c.mux.ServeHTTP(w, r)
+	a := answer{status: w.Code, header: w.Header()}
+	require.NoError(c.t, json.Unmarshal(w.Body.Bytes(), &a))
+	return a
+}
+
+func (c *centre) exchange(code string, changes url.Values, basic ...string) answer {
+	return c.post("/token", url.Values{"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {callback}, "code_verifier": {verifier}}, changes, basic...)
+}
+
+func (c *centre) refresh(token string, changes url.Values) answer {
+	return c.post("/token", url.Values{"grant_type": {"refresh_token"}, "refresh_token": {token}}, changes)
+}
+
+func (c *centre) active(token string, changes url.Values) bool {
+	a := c.post("/introspect", url.Values{"token": {token}}, changes)
+	require.Equal(c.t, http.StatusOK, a.status)
+	return a.Active
+}
