@@ -1,0 +1,53 @@
+package testserver
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+// nobody is who runs PostgreSQL for root, whom it refuses.
+const nobody = 65534
+
+var sharedPostgres sqlServer
+
+// Postgres returns a new database in PostgreSQL: Debian's, the one on PATH, or
+// the program that PURLIN_POSTGRES_SERVER names, with initdb beside it.
+func Postgres(t testing.TB) Database {
+	t.Helper()
+	usual := "postgres"
+	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres"); len(debian) > 0 {
+		usual = debian[len(debian)-1]
+	}
+	program, s := Program(t, "PURLIN_POSTGRES_SERVER", usual), &sharedPostgres
+	// Unlike a kill, SIGQUIT ends its children and frees its shared memory.
+	s.start(t, "ready to accept connections", syscall.SIGQUIT, func() (*Process, error) { return launchPostgres(s, program) })
+	return s.create(t, "pgx", "postgres", "postgres", func(name string) string { return s.url("postgres", name) })
+}
+
+func launchPostgres(s *sqlServer, program string) (*Process, error) {
+	password := filepath.Join(s.dir, "password")
+	if err := os.WriteFile(password, []byte(s.password), 0o600); err != nil {
+		return nil, err
+	}
+	var as []string
+	if os.Geteuid() == 0 {
+		// setpriv becomes the program, so the process id is still the server's. A
+		// change of user clears the parent-death signal, which is set again.
+		id := strconv.Itoa(nobody)
+		as = []string{"setpriv", "--reuid", id, "--regid", id, "--clear-groups", "--pdeathsig", "QUIT"}
+		if err := errors.Join(os.Chown(password, nobody, nobody), os.Chown(s.dir, nobody, nobody)); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.prepare(append(as, filepath.Join(filepath.Dir(program), "initdb"), "-D", "data", "--no-sync",
+		"--username", sqlUser, "--pwfile", password, "--auth", "password", "--encoding", "UTF8", "--locale", "C")...); err != nil {
+		return nil, err
+	}
+	as = append(as, program, "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", "",
+		"-c", "fsync=off", "-c", "full_page_writes=off", "-c", "max_connections=400", "-c", "dynamic_shared_memory_type=mmap")
+	return StartProcess(s.dir, nil, as[0], as[1:]...)
+}

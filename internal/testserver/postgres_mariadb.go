@@ -1,0 +1,99 @@
+package testserver
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const sqlUser = "purlin"
+
+// Database is an empty database of one test's own, on a server that the package
+// shares. This package imports no driver: the test's must register "pgx" or "mysql".
+type Database struct {
+	Driver, Source string // for sql.Open
+	URL            string
+	Addr, Password string
+}
+
+// sqlServer is a PostgreSQL or a MariaDB that starts when it is first needed.
+type sqlServer struct {
+	sync.Once
+	err error
+
+	dir, password string
+	port          int
+	process       *Process
+}
+
+// start calls launch with a new folder and port, until its process says ready.
+// Its own word is the test: whoever took the port first might accept a connection.
+func (s *sqlServer) start(t testing.TB, ready string, stop os.Signal, launch func() (*Process, error)) {
+	t.Helper()
+	try := func() error {
+		ports, err := FreePorts(1)
+		if err != nil {
+			return err
+		}
+		dir, err := os.MkdirTemp("", "purlin-sql-")
+		if err != nil {
+			return err
+		}
+		AtExit(func() { _ = os.RemoveAll(dir) })
+		s.dir, s.port, s.password = dir, ports[0], rand.Text()
+		if s.process, err = launch(); err != nil {
+			return err
+		}
+		return s.process.Await(2*time.Minute, func() error {
+			if !strings.Contains(s.process.Output(), ready) {
+				return errors.New("it does not listen")
+			}
+			return nil
+		})
+	}
+	s.Do(func() {
+		for range 3 {
+			if s.err = try(); s.err == nil {
+				AtExit(func() {
+					_ = s.process.Signal(stop) // it may have exited
+					s.process.ExitCode(10 * time.Second)
+				})
+				return
+			}
+		}
+	})
+	require.NoError(t, s.err)
+}
+
+// prepare runs the program that fills a new server's data folder.
+func (s *sqlServer) prepare(command ...string) error {
+	p, err := StartProcess(s.dir, nil, command[0], command[1:]...)
+	if err == nil && p.ExitCode(2*time.Minute) != 0 {
+		err = fmt.Errorf("%s failed:\n%s", command, p.Output())
+	}
+	return err
+}
+
+// create makes a database. source says how the driver reaches one by its name.
+func (s *sqlServer) create(t testing.TB, driver, scheme, existing string, source func(name string) string) Database {
+	t.Helper()
+	admin, err := sql.Open(driver, source(existing))
+	require.NoError(t, err)
+	defer admin.Close()
+	name := "test_" + strings.ToLower(rand.Text())
+	_, err = admin.ExecContext(t.Context(), "CREATE DATABASE "+name)
+	require.NoError(t, err)
+	return Database{Driver: driver, Source: source(name), URL: s.url(scheme, name), Addr: loopback(s.port), Password: s.password}
+}
+
+func (s *sqlServer) url(scheme, name string) string {
+	return scheme + "://" + sqlUser + ":" + s.password + "@" + loopback(s.port) + "/" + name
+}
