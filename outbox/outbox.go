@@ -1,0 +1,172 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/message"
+	"github.com/purlin/purlin/internal/observe"
+	"github.com/purlin/purlin/internal/secret"
+)
+
+const (
+	block = "outbox"
+
+	// maxBatch is how many rows one statement names.
+	maxBatch = 500
+)
+
+// ErrInvalid means that an argument was refused, and nothing was done. The
+// caller's transaction is still usable.
+var ErrInvalid = errors.New("outbox: invalid argument")
+
+// Writer is the part of an [Outbox] that works inside a transaction.
+type Writer interface {
+	Add(ctx context.Context, tx Tx, queue string, m delayqueue.Message) (id string, err error)
+	Once(ctx context.Context, tx Tx, scope, id string) (first bool, err error)
+}
+
+// Config tunes an outbox. The zero value is ready for use.
+type Config struct {
+	// Workers is how many messages each Run sends to one queue at once, up to
+	// 500. Default: 64.
+	Workers int
+
+	// Poll is the longest that an idle relay goes without looking for messages.
+	// It looks sooner after an Add on the same Outbox. Default: 250 ms.
+	Poll time.Duration
+
+	// Timeout is how long one Schedule has, up to an hour. What a dead relay held
+	// goes to another after three times this. Default: 10 s.
+	Timeout time.Duration
+
+	// Remember is how long Once knows an id. It must outlast every retry of a
+	// message. Default: 30 days.
+	Remember time.Duration
+
+	// Observer hears of each call, each message sent and each pruning. Default: nobody.
+	Observer purlin.Observer
+
+	// Logger hears of outages and of messages that are stuck. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+// Outbox is a pair of tables in your database. It is safe for concurrent use,
+// and holds nothing that needs closing.
+type Outbox struct {
+	store  store
+	cfg    Config
+	events observe.Reporter
+	relays sync.Map // the set of running *relay
+}
+
+// New checks its arguments and does no I/O. name starts the tables' names, so it
+// is 1 to 40 small letters, digits and underscores, with a letter first. db is
+// never closed or changed.
+func New(db *sql.DB, dialect Dialect, name string, cfg Config) (*Outbox, error) {
+	tables, err := newTables(dialect, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case db == nil:
+		return nil, invalid("the database is nil")
+	case cfg.Workers < 0 || cfg.Workers > maxBatch:
+		return nil, invalid("Workers is %d, want 0 to %d", cfg.Workers, maxBatch)
+	case cfg.Timeout < 0 || cfg.Timeout > time.Hour:
+		return nil, invalid("Timeout is %v, want 0 to an hour", cfg.Timeout)
+	case cfg.Poll < 0 || cfg.Remember < 0:
+		return nil, invalid("Poll or Remember is negative")
+	}
+	cfg.Workers = cmp.Or(cfg.Workers, 64)
+	cfg.Poll = cmp.Or(cfg.Poll, 250*time.Millisecond)
+	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
+	cfg.Remember = cmp.Or(cfg.Remember, 30*24*time.Hour)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("block", block, "name", name)
+	return &Outbox{
+		store:  store{db, tables},
+		cfg:    cfg,
+		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
+	}, nil
+}
+
+// Add writes m in tx, for the queue that [Outbox.Run] knows by that name, and
+// returns its id. A Delay counts from now, and not from the commit. After an
+// error, roll tx back.
+func (o *Outbox) Add(ctx context.Context, tx Tx, queue string, m delayqueue.Message) (id string, err error) {
+	if err := cmp.Or(checkTx(tx), checkQueue(queue)); err != nil {
+		return "", err
+	}
+	// Once committed, a message that no queue takes would be tried for ever.
+	if err := message.Check(m); err != nil {
+		return "", fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	r := newRow(m)
+	op := o.events.Begin("add")
+	err = fault("adding a message", o.store.add(ctx, tx, queue, r))
+	op.End(ctx, "added", err)
+	if err != nil {
+		return "", err
+	}
+	for running := range o.relays.Range {
+		running.(*relay).expect(queue)
+	}
+	return string(r.id), nil
+}
+
+// Once records in tx that id has been handled, and reports whether that is news.
+// Do the work in the same transaction, and only if first: a rollback then forgets
+// both. scope keeps apart the consumers of one id.
+//
+// A second call waits for the first one's transaction to end. If the database
+// breaks that wait with an error, return it, and the queue will try again.
+func (o *Outbox) Once(ctx context.Context, tx Tx, scope, id string) (first bool, err error) {
+	if err := checkTx(tx); err != nil {
+		return false, err
+	}
+	if id == "" || len(id) > delayqueue.MaxID || len(scope) > keyspace.MaxID {
+		return false, invalid("the id is %d bytes and the scope %d, want 1 to %d and up to %d", len(id), len(scope), delayqueue.MaxID, keyspace.MaxID)
+	}
+	op := o.events.Begin("once")
+	first, err = o.store.record(ctx, tx, secret.Hash(scope, id))
+	err = fault("recording an id", err)
+	outcome := "repeat"
+	if first {
+		outcome = "first"
+	}
+	op.End(ctx, outcome, err)
+	return first, err
+}
+
+func checkQueue(queue string) error {
+	if queue == "" || len(queue) > keyspace.MaxName {
+		return invalid("a queue's name is %d bytes, want 1 to %d", len(queue), keyspace.MaxName)
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// fault keeps the driver's error within reach, for callers that retry deadlocks.
+func fault(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, network := errors.AsType[*net.OpError](err); network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("outbox: %s: %w: %w", doing, purlin.ErrUnavailable, err)
+	}
+	return fmt.Errorf("outbox: %s: %w", doing, err)
+}

@@ -1,0 +1,89 @@
+package outbox
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+const (
+	// databaseTime bounds a turn at the database, so that a hung connection is replaced.
+	databaseTime = 10 * time.Second
+
+	tidyEvery = time.Minute
+)
+
+// Run relays committed messages to the queues that they name, in as many
+// processes as you like. A message for a queue that is not in the map is left for
+// a relay that has it. Run also prunes Once's records, so a service that only
+// consumes runs it with no queues.
+//
+// When ctx ends, Run finishes the messages that it holds and returns nil.
+func (o *Outbox) Run(ctx context.Context, queues map[string]delayqueue.Scheduler) error {
+	queues = maps.Clone(queues)
+	for name, queue := range queues {
+		if err := checkQueue(name); err != nil {
+			return err
+		}
+		if queue == nil {
+			return invalid("the queue %q is nil", name)
+		}
+	}
+	var running sync.WaitGroup
+	for name, queue := range queues {
+		running.Go(func() { newRelay(o, name, queue).run(ctx) })
+	}
+	for outage := (worker.Outage{Log: o.cfg.Logger}); ctx.Err() == nil; {
+		pause := min(tidyEvery, max(o.cfg.Remember, o.cfg.Poll))
+		if err := o.tidy(ctx, queues); err == nil {
+			outage.Over()
+		} else if ctx.Err() == nil {
+			pause = outage.Failed(err)
+		}
+		worker.Sleep(ctx, pause)
+	}
+	running.Wait()
+	return nil
+}
+
+func (o *Outbox) tidy(ctx context.Context, queues map[string]delayqueue.Scheduler) error {
+	for {
+		more, err := o.prune(ctx)
+		if err != nil {
+			return err
+		}
+		// The pause lets SQLite's other writers in.
+		if !more || !worker.Sleep(ctx, shortestRest) {
+			break
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, databaseTime)
+	defer cancel()
+	neglected, err := o.store.neglected(ctx, o.lease())
+	for _, name := range neglected {
+		if queues[name] == nil {
+			o.cfg.Logger.WarnContext(ctx, "messages wait for a queue that this relay does not have", "queue", name)
+		}
+	}
+	return fault("looking for stuck messages", err)
+}
+
+func (o *Outbox) prune(ctx context.Context) (more bool, err error) {
+	bounded, cancel := context.WithTimeout(ctx, databaseTime)
+	defer cancel()
+	op := o.events.Begin("prune")
+	more, err = o.store.forget(bounded, o.cfg.Remember)
+	err = fault("pruning", err)
+	if ctx.Err() == nil { // a stop is no fault
+		op.End(ctx, "pruned", err)
+	}
+	return more, err
+}
+
+// lease outlasts an attempt and the recording of it, so it needs no renewing.
+func (o *Outbox) lease() time.Duration { return 3 * o.cfg.Timeout }
