@@ -14,6 +14,7 @@ import (
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/delayqueue/rabbitqueue"
 	"github.com/purlin/purlin/delayqueue/redisqueue"
+	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/memredis"
 	"github.com/purlin/purlin/sensitive"
@@ -49,6 +50,20 @@ func (s *shop) openWords(path string) (filter *sensitive.Filter, toTry []string,
 	return filter, nil, err
 }
 
+func (s *shop) openDatabase(ctx context.Context, rawURL string) (*database.DB, error) {
+	u, err := parseURL(rawURL)
+	if err != nil {
+		return nil, err
+	}
+	db, err := database.OpenURL(u)
+	if err != nil {
+		return nil, err
+	}
+	s.own(db)
+	s.describe("database", printable(u))
+	return db, reach(ctx, u, db.Pool.PingContext)
+}
+
 func (s *shop) openRedis(ctx context.Context, rawURL string) (redis.UniversalClient, error) {
 	if rawURL == "" {
 		server, err := memredis.Start()
@@ -69,13 +84,16 @@ func (s *shop) openRedis(ctx context.Context, rawURL string) (redis.UniversalCli
 	}
 	s.own(rdb)
 	s.describe("redis", printable(u))
+	return rdb, reach(ctx, u, func(ctx context.Context) error { return rdb.Ping(ctx).Err() })
+}
 
+func reach(ctx context.Context, u *url.URL, ping func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
-	if err := rdb.Ping(ctx).Err(); err != nil {
-		return nil, fmt.Errorf("cannot reach %s: %w", printable(u), err)
+	if err := ping(ctx); err != nil {
+		return fmt.Errorf("cannot reach %s: %w", printable(u), err)
 	}
-	return rdb, nil
+	return nil
 }
 
 // redisClient turns on ContextTimeoutEnabled for the shop's own commands. The
@@ -140,7 +158,7 @@ func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.Universal
 		return nil, fmt.Errorf("cannot reach %s: %w", printable(u), err)
 	}
 	// The first message declares the whole cascade. On a new broker that takes
-	// seconds, which must not come out of a buyer's time to pay.
+	// seconds, by which the first order's cancellation would be late.
 	if err := order.WarmUp(ctx, queue); err != nil {
 		return nil, fmt.Errorf("cannot send to %s: %w", printable(u), err)
 	}

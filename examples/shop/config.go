@@ -10,8 +10,8 @@ import (
 )
 
 type config struct {
-	addr, data, redis, amqp, words string
-	payWithin                      time.Duration
+	addr, data, db, redis, amqp, words string
+	payWithin                          time.Duration
 }
 
 // parseConfig reads the flags, and the environment for those that are not given.
@@ -21,7 +21,8 @@ func parseConfig(args []string, getenv func(string) string, out io.Writer) (conf
 	flags := flag.NewFlagSet("shop", flag.ContinueOnError)
 	flags.SetOutput(out)
 	flags.StringVar(&cfg.addr, "addr", "127.0.0.1:8080", "the loopback `address` to listen on; port 0 picks a free one")
-	flags.StringVar(&cfg.data, "data", "shop-data", "the `folder` for the database and the generated keys")
+	flags.StringVar(&cfg.data, "data", "shop-data", "the `folder` for the generated keys and the SQLite file")
+	flags.StringVar(&cfg.db, "db", "", "a postgres:// or mysql:// `URL`, in place of the SQLite file")
 	flags.StringVar(&cfg.redis, "redis", "", "a redis://, redis+sentinel:// or redis+cluster:// `URL`, in place of the embedded Redis")
 	flags.StringVar(&cfg.amqp, "amqp", "", "RabbitMQ's amqp:// `URL`, to keep the delay queue there and not in Redis")
 	flags.StringVar(&cfg.words, "words", "", "a `file` with one banned word a line, in place of the built-in list")

@@ -50,7 +50,7 @@ func launch(t *testing.T, args ...string) *instance {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	// The developer's own settings must not lead a test to their servers.
-	env := []string{beTheShop + "=1", "SHOP_DATA=", "SHOP_REDIS=", "SHOP_AMQP=", "SHOP_WORDS=", "SHOP_PAY_WITHIN=", "SHOP_ADDR=127.0.0.1:0"}
+	env := []string{beTheShop + "=1", "SHOP_DATA=", "SHOP_DB=", "SHOP_REDIS=", "SHOP_AMQP=", "SHOP_WORDS=", "SHOP_PAY_WITHIN=", "SHOP_ADDR=127.0.0.1:0"}
 	s := &instance{t: t, dir: t.TempDir()}
 	s.Process, err = testserver.StartProcess(s.dir, env, self, args...)
 	require.NoError(t, err)

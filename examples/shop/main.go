@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
@@ -91,6 +92,7 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		WriteTimeout:      2 * web.RequestTimeout, // leaves time to say that a request timed out
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    64 << 10,
+		ConnState:         closeUnused(ctx),
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
 	}
 	failed := make(chan error, 1)
@@ -103,4 +105,17 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.WriteTimeout)
 	defer cancel()
 	return server.Shutdown(ctx)
+}
+
+// closeUnused closes, when ctx ends, the connections that have sent no request.
+// Browsers open them ahead of need, and Shutdown would wait five seconds for each.
+func closeUnused(ctx context.Context) func(net.Conn, http.ConnState) {
+	var unused sync.Map
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, context.AfterFunc(ctx, func() { conn.Close() }))
+		} else if keep, ok := unused.LoadAndDelete(conn); ok {
+			keep.(func() bool)()
+		}
+	}
 }

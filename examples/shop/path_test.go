@@ -16,7 +16,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/dbtest"
 	"github.com/purlin/purlin/examples/shop/order"
+	"github.com/purlin/purlin/internal/faultproxy"
 	"github.com/purlin/purlin/internal/testserver"
 )
 
@@ -35,7 +38,7 @@ func TestMainPath(t *testing.T) {
 		assert.Contains(t, s.Output(), "RabbitMQ at amqp://"+rabbit.Addr)
 		walk(t, s)
 
-		assert.NotContains(t, s.Output(), "left to the sweep", "a new broker is ready for the first order")
+		assert.NotContains(t, s.Output(), "was not sent", "a new broker is ready for the first order")
 
 		// The queue's message cancelled the order, and that queue was not in Redis.
 		assert.Contains(t, rabbit.Ctl(t, "list_queues", "name"), "shop-unpaid")
@@ -122,7 +125,14 @@ func TestOrdersSurviveACrashAndUnpaidOnesAreStillCancelled(t *testing.T) {
 	paid := buyer.buy("kite")
 	buyer.post("/api/v1/orders/"+paid.ID+"/payment", "").is(200, "ok")
 	unpaid := buyer.buy("kite")
-	first.Kill() // and the embedded Redis with it
+	db, err := database.OpenFile(t.Context(), filepath.Join(folder, "shop.db"))
+	require.NoError(t, err)
+	defer db.Close()
+	eventually(t, func() bool {
+		var waiting int
+		return db.QueryRowContext(t.Context(), `SELECT COUNT(*) FROM shop_outbox_v1`).Scan(&waiting) == nil && waiting == 0
+	})
+	first.Kill() // and with it the embedded Redis, which has the message
 
 	second := open(t, "-data", folder)
 	second.awaitCancel(unpaid.ID, "sweep")
@@ -166,6 +176,48 @@ func TestInstancesShareARedisAndADataFolder(t *testing.T) {
 	twentyAtOnce(func(i int) answer { return buyer.at([]*instance{a, b}[i%2]).post("/api/v1/orders", body) })
 	assert.Len(t, data[[]order.Order](buyer.at(a).get("/api/v1/orders"), 200, "ok"), 1)
 	assert.Equal(t, before-2, buyer.stock("kite"))
+}
+
+func TestTwoInstancesStartTogetherOnOneDatabaseAndSell(t *testing.T) {
+	dbtest.EachURL(t, func(t *testing.T, dbURL string) {
+		args := []string{"-db", dbURL, "-data", t.TempDir(), "-redis", "redis://" + testserver.RealRedis(t).Addr, "-pay-within", "2s"}
+		a, b := launch(t, args...), launch(t, args...)
+		a.ready()
+		assert.Len(t, data[[]struct{}](b.ready().visitor().get("/api/v1/products"), 200, "ok"), 36)
+		b.stop(os.Interrupt) // walk reads one log
+		walk(t, a)
+
+		if u, _ := url.Parse(dbURL); dbURL != "" {
+			password, _ := u.User.Password()
+			assert.Contains(t, a.Output(), u.Scheme+"://"+u.Host+u.Path)
+			assert.NotContains(t, a.Output(), password)
+			assert.NoFileExists(t, filepath.Join(args[3], "shop.db"))
+		}
+	})
+}
+
+func TestADatabaseOutageIs503AndAWrongPasswordIsNotPrinted(t *testing.T) {
+	t.Parallel()
+	for _, create := range []func(testing.TB) testserver.Database{testserver.Postgres, testserver.MariaDB} {
+		db := create(t)
+		wrong := launch(t, "-db", strings.Replace(db.URL, db.Password, "hunter2", 1))
+		assert.Positive(t, wrong.ExitCode(patience))
+		assert.Contains(t, wrong.Output(), "shop: -db: cannot reach")
+		assert.NotContains(t, wrong.Output(), "hunter2")
+
+		proxy := faultproxy.Start(t, db.Addr)
+		s := open(t, "-db", strings.Replace(db.URL, db.Addr, proxy.Addr(), 1))
+		v := s.visitor()
+		proxy.Down()
+		for range 5 {
+			v.get("/api/v1/products").is(503, "unavailable")
+		}
+		assert.Equal(t, http.StatusServiceUnavailable, v.get("/healthz").status)
+		eventually(t, func() bool { return strings.Contains(s.Output(), "back end failed") })
+		proxy.Up()
+		eventually(t, func() bool { return v.get("/api/v1/products").status == http.StatusOK })
+		assert.NotContains(t, s.Output(), db.Password)
+	}
 }
 
 func TestRunsOnClusterAndSentinel(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin/examples/shop/internal/dbtest"
 	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/internal/faultproxy"
 	"github.com/purlin/purlin/internal/testserver"
@@ -59,6 +60,10 @@ func TestBadRequestsAreRefusedInTheEnvelopeAndWriteNothing(t *testing.T) {
 		{"GET", "/api/v1/search?q=+", ``, 422, "invalid"},
 		{"GET", "/api/v1/search?q=" + strings.Repeat("x", 101), ``, 422, "invalid"},
 		{"GET", "/api/v1/nope", ``, 404, "not_found"},
+		{"GET", "/api/v1//products", ``, 404, "not_found"},
+		{"GET", "//api/v1/products", ``, 404, "not_found"},
+		{"GET", "/api/v1/x/../products", ``, 404, "not_found"},
+		{"GET", "/api", ``, 404, "not_found"},
 		{"DELETE", orders, ``, 405, "method_not_allowed"},
 	} {
 		buyer.send(c.method, c.path, strings.NewReader(c.body)).is(c.status, c.code)
@@ -101,6 +106,38 @@ func TestSearchIgnoresPunctuationRoundWords(t *testing.T) {
 	assert.Equal(t, hits{{"green-tea"}}, search(`"green tea"`))
 	assert.Equal(t, search("tea"), search("tea,"))
 	assert.Empty(t, search("-"))
+}
+
+func TestOddTextGetsTheSameAnswerFromEveryDatabase(t *testing.T) {
+	dbtest.EachURL(t, func(t *testing.T, dbURL string) {
+		v := open(t, "-db", dbURL).browser("+12025550143")
+		type hits []struct{ ID string }
+		for _, query := range []string{"🍵", "\x00", "tea\x00", "\xff", "téa", "t_a", `\`, "?", "$1"} {
+			assert.Empty(t, data[hits](v.get("/api/v1/search?q="+url.QueryEscape(query)), 200, "ok"), "%q", query)
+		}
+		assert.Equal(t, hits{{"green-tea"}, {"teapot"}, {"backpack"}, {"honey"}, {"timer"}}, data[hits](v.get("/api/v1/search?q=TEA"), 200, "ok"))
+		assert.Equal(t, "🪁", data[struct{ Picture string }](v.get("/api/v1/products/kite"), 200, "ok").Picture)
+
+		review := func(text string) int {
+			return v.submit("/products/kite", url.Values{"rating": {"5"}, "text": {text}}).status
+		}
+		for _, text := range []string{strings.Repeat("🍵", 2000), `It's 100% \n "good"? $1 茶`} {
+			for _, a := range twentyAtOnce(func(int) answer { return answer{status: review(text)} }) {
+				assert.Equal(t, http.StatusOK, a.status)
+			}
+			assert.Equal(t, []struct{ Text string }{{text}}, data[[]struct{ Text string }](v.get("/api/v1/products/kite/reviews"), 200, "ok"))
+		}
+		assert.Equal(t, http.StatusUnprocessableEntity, review("a\x00b"))
+		assert.Equal(t, http.StatusUnprocessableEntity, review("a\xffb"))
+
+		id := v.buy("kite").ID
+		for _, odd := range []string{"%00", "%ff", strings.ToLower(id), id + "%20", "KITE", "kite%20"} {
+			v.get("/api/v1/products/"+odd).is(404, "not_found")
+			v.get("/api/v1/orders/"+odd).is(404, "not_found")
+			v.post("/api/v1/orders/"+odd+"/payment", "").is(404, "not_found")
+		}
+		v.post("/api/v1/orders", `{"token":"\u0000","product_id":"kite","quantity":1}`).is(422, "token_invalid")
+	})
 }
 
 func TestASessionEndsIfItsUserIsGone(t *testing.T) {
@@ -231,7 +268,13 @@ func TestARedisOutageIs503AndSignsNobodyOut(t *testing.T) {
 	proxy.Down()
 	buyer.post("/api/v1/orders", body).is(503, "unavailable")
 	assert.Equal(t, http.StatusServiceUnavailable, buyer.get("/healthz").status)
-	assert.Contains(t, s.visitor().get("/products/kite").body, "Diamond kite")
+	for _, v := range []*visitor{s.visitor(), buyer} {
+		for _, path := range []string{"/", "/products/kite", "/search?q=kite"} {
+			assert.Contains(t, v.get(path).body, "Diamond kite", path)
+		}
+	}
+	assert.Equal(t, http.StatusServiceUnavailable, buyer.get("/orders").status)
+	assert.Equal(t, http.StatusServiceUnavailable, buyer.submit("/sign-out", nil).status)
 
 	proxy.Up()
 	eventually(t, func() bool { return buyer.post("/api/v1/orders", body).status == http.StatusCreated })

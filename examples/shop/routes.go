@@ -19,10 +19,12 @@ func (s *shop) routes(limitRequests, limitWrites web.Middleware) http.Handler {
 	limited := unlimited.With(limitRequests)
 
 	// A form posts to its own page, so that signing in can lead back to it.
+	public := limited.With(s.accounts.Browse)
+	public.Handle("GET /{$}", s.catalog.HomePage)
+	public.Handle("GET /search", s.catalog.SearchPage)
+	public.Handle("GET /products/{id}", s.catalog.ProductPage)
+
 	pages := limited.With(s.accounts.Recognize, s.accounts.Renew)
-	pages.Handle("GET /{$}", s.catalog.HomePage)
-	pages.Handle("GET /search", s.catalog.SearchPage)
-	pages.Handle("GET /products/{id}", s.catalog.ProductPage)
 	pages.Handle("GET /sign-in", s.accounts.SignInPage)
 	pages.Handle("POST /sign-in", s.accounts.SignInForm)
 	pages.Handle("POST /sign-out", s.accounts.SignOutForm)
@@ -59,15 +61,15 @@ func (s *shop) routes(limitRequests, limitWrites web.Middleware) http.Handler {
 	writes.Handle("POST /api/v1/orders/{id}/payment", s.orders.PayAPI)
 
 	limited.HandleUnmatched("/api/")
-	pages.HandleUnmatched("/")
-	return web.Protect(web.LoopbackOnly(web.SameOrigin(mux)))
+	public.HandleUnmatched("/")
+	return web.Protect(web.LoopbackOnly(web.SameOrigin(web.ExactAPIPaths(mux))))
 }
 
 // health leaves RabbitMQ out: without it the shop still sells, and the sweep cancels.
 func (s *shop) health(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 	defer cancel()
-	if errors.Join(s.db.PingContext(ctx), s.rdb.Ping(ctx).Err()) != nil {
+	if errors.Join(s.db.Pool.PingContext(ctx), s.rdb.Ping(ctx).Err()) != nil {
 		http.Error(w, "the database or Redis does not answer", http.StatusServiceUnavailable)
 	} else {
 		fmt.Fprintln(w, "ok")

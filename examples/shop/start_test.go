@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -30,22 +31,29 @@ func TestABadStartSaysWhyAndWritesNothing(t *testing.T) {
 		return path
 	}
 	for name, c := range map[string]struct{ flag, value, want string }{
-		"beyond loopback":  {"-addr", ":0", "beyond loopback"},
-		"port in use":      {"-addr", silent, "in use"},
-		"missing words":    {"-words", "nope.txt", "nope.txt"},
-		"words in GBK":     {"-words", file("pear\n\xb1\xbf\xb5\xb0\n"), "line 2"},
-		"no words":         {"-words", file("\n"), "holds no words"},
-		"data is a file":   {"-data", file(""), "not a directory"},
-		"no data folder":   {"-data", "", "must name a folder"},
-		"no time to pay":   {"-pay-within", "0s", "from 1s"},
-		"Redis down":       {"-redis", "redis://:hunter2@" + closing.Addr(), "cannot reach redis://" + closing.Addr()},
-		"Redis silent":     {"-redis", "redis://:hunter2@" + silent, "cannot reach"},
-		"Sentinel silent":  {"-redis", "redis+sentinel://" + silent + "?master_name=m&password=hunter2", "cannot reach"},
-		"Redis, no scheme": {"-redis", "ann:hunter2@" + silent, "not a URL"},
-		"Redis, a slash":   {"-redis", "redis://ann:1/hunter2@" + silent, "percent-encode"},
-		"RabbitMQ down":    {"-amqp", "amqp://ann:hunter2@" + closing.Addr(), "cannot reach amqp://" + closing.Addr()},
-		"RabbitMQ silent":  {"-amqp", "amqp://ann:hunter2@" + silent, "cannot reach"},
-		"RabbitMQ, a sign": {"-amqp", "amqp://ann:%hunter2@" + silent, "percent-encode"},
+		"beyond loopback":   {"-addr", ":0", "beyond loopback"},
+		"port in use":       {"-addr", silent, "in use"},
+		"missing words":     {"-words", "nope.txt", "nope.txt"},
+		"words in GBK":      {"-words", file("pear\n\xb1\xbf\xb5\xb0\n"), "line 2"},
+		"no words":          {"-words", file("\n"), "holds no words"},
+		"data is a file":    {"-data", file(""), "not a directory"},
+		"no data folder":    {"-data", "", "must name a folder"},
+		"no time to pay":    {"-pay-within", "0s", "from 1s"},
+		"Redis down":        {"-redis", "redis://:hunter2@" + closing.Addr(), "cannot reach redis://" + closing.Addr()},
+		"Redis silent":      {"-redis", "redis://:hunter2@" + silent, "cannot reach"},
+		"Sentinel silent":   {"-redis", "redis+sentinel://" + silent + "?master_name=m&password=hunter2", "cannot reach"},
+		"Redis, no scheme":  {"-redis", "ann:hunter2@" + silent, "not a URL"},
+		"Redis, a slash":    {"-redis", "redis://ann:1/hunter2@" + silent, "percent-encode"},
+		"PostgreSQL down":   {"-db", "postgres://ann:hunter2@" + closing.Addr() + "/shop", "cannot reach postgres://" + closing.Addr()},
+		"PostgreSQL option": {"-db", "postgres://" + silent + "/shop?password=hunter2&sslmode=maybe", "options"},
+		"MySQL silent":      {"-db", "mysql://ann:hunter2@" + silent + "/shop", "cannot reach"},
+		"MySQL option":      {"-db", "mysql://" + silent + "/shop?password=hunter2", "only option"},
+		"MySQL, not a URL":  {"-db", "ann:hunter2@tcp(" + silent + ")/shop", "not a URL"},
+		"no database name":  {"-db", "mysql://ann:hunter2@" + silent, "database's name"},
+		"another database":  {"-db", "oracle://ann:hunter2@" + silent + "/shop", "postgres://"},
+		"RabbitMQ down":     {"-amqp", "amqp://ann:hunter2@" + closing.Addr(), "cannot reach amqp://" + closing.Addr()},
+		"RabbitMQ silent":   {"-amqp", "amqp://ann:hunter2@" + silent, "cannot reach"},
+		"RabbitMQ, a sign":  {"-amqp", "amqp://ann:%hunter2@" + silent, "percent-encode"},
 	} {
 		s := launch(t, c.flag, c.value) // all of them, before the first is waited for
 		defer t.Run(name, func(t *testing.T) {
@@ -94,6 +102,24 @@ func TestAStopFinishesTheRequestUnderWay(t *testing.T) {
 		assert.Equal(t, http.StatusAccepted, status())
 		assert.Zero(t, s.ExitCode(patience), s.Output())
 	}
+}
+
+func TestAStopClosesOnlyTheConnectionsThatSentNothing(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	track := closeUnused(ctx)
+	unused, unusedPeer := net.Pipe()
+	busy, busyPeer := net.Pipe()
+	track(unused, http.StateNew)
+	track(busy, http.StateNew)
+	track(busy, http.StateActive)
+	stop()
+
+	require.NoError(t, busyPeer.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+	_, err := busyPeer.Read(make([]byte, 1))
+	assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+	_ = unusedPeer.SetReadDeadline(time.Now().Add(patience)) // it fails if the other end has closed already
+	_, err = unusedPeer.Read(make([]byte, 1))
+	assert.ErrorIs(t, err, io.EOF)
 }
 
 func TestFlagsWinOverTheEnvironment(t *testing.T) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -27,14 +26,15 @@ import (
 	"github.com/purlin/purlin/hotsearch"
 	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/outbox"
 	"github.com/purlin/purlin/ratelimit"
 	"github.com/purlin/purlin/sensitive"
 )
 
 // shop is one instance. It keeps no state of its own, so any number can share a
-// Redis and a data folder.
+// Redis, a database and a data folder.
 type shop struct {
-	db  *sql.DB
+	db  *database.DB
 	rdb redis.UniversalClient
 
 	accounts *account.Service
@@ -64,8 +64,8 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 	if err != nil {
 		return fmt.Errorf("-amqp: %w", err)
 	}
-	if err := s.wireDatabase(ctx, cfg.data); err != nil {
-		return fmt.Errorf("-data: %w", err)
+	if err := s.wireDatabase(ctx, cfg.db, cfg.data); err != nil {
+		return err
 	}
 
 	if err := s.wireAccounts(cfg.data); err != nil {
@@ -93,16 +93,26 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 	return nil
 }
 
-func (s *shop) wireDatabase(ctx context.Context, folder string) (err error) {
+func (s *shop) wireDatabase(ctx context.Context, rawURL, folder string) (err error) {
+	if rawURL != "" {
+		if s.db, err = s.openDatabase(ctx, rawURL); err != nil {
+			return fmt.Errorf("-db: %w", err)
+		}
+	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
+		return fmt.Errorf("-data: %w", err)
 	}
-	path := filepath.Join(folder, "shop.db")
-	if s.db, err = database.Open(ctx, path); err != nil {
-		return err
+	if rawURL == "" {
+		path := filepath.Join(folder, "shop.db")
+		if s.db, err = database.OpenFile(ctx, path); err != nil {
+			return fmt.Errorf("-data: %w", err)
+		}
+		s.own(s.db)
+		s.describe("database", "SQLite at "+path)
 	}
-	s.own(s.db)
-	s.describe("database", "SQLite at "+path)
+	if err := s.db.Migrate(ctx); err != nil {
+		return fmt.Errorf("migrating the database: %w", err)
+	}
 	return nil
 }
 
@@ -194,9 +204,20 @@ func (s *shop) wireOrders(ctx context.Context, unpaid delayqueue.Queue, payWithi
 	}
 	s.own(tokens)
 
-	s.orders = order.New(order.Config{DB: s.db, Catalog: s.catalog, Tokens: tokens, Unpaid: unpaid, PayWithin: payWithin})
+	box, err := outbox.New(s.db.Pool, s.db.Dialect, "shop", outbox.Config{})
+	if err != nil {
+		return err
+	}
+	if err := box.Migrate(ctx); err != nil {
+		return err
+	}
+
+	s.orders = order.New(order.Config{DB: s.db, Catalog: s.catalog, Tokens: tokens, Outbox: box, PayWithin: payWithin})
 	s.describe("orders", "cancelled unless paid within "+web.Duration(payWithin))
 	s.workers = append(s.workers,
+		func(ctx context.Context) error {
+			return box.Run(ctx, map[string]delayqueue.Scheduler{order.DeadlineQueue: unpaid})
+		},
 		func(ctx context.Context) error { return unpaid.Run(ctx, s.orders.HandleDeadline) },
 		s.orders.RunSweep,
 	)

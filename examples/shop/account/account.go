@@ -5,7 +5,6 @@ package account
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
 	"net/http"
 
@@ -26,7 +25,7 @@ var (
 
 // Config is what accounts run on. Every field is required.
 type Config struct {
-	DB       *sql.DB
+	DB       *database.DB
 	Codes    authcode.Service
 	Phone    *Phone // where Codes sends to
 	Sessions *jwtauth.Auth
@@ -74,14 +73,12 @@ func (s *Service) signIn(ctx context.Context, typedNumber, code string) (jwtauth
 
 // userWith returns the id of a number's user, whom the first sign-in creates.
 func (s *Service) userWith(ctx context.Context, number string) (id string, err error) {
-	err = database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) error {
-		err := tx.QueryRowContext(ctx, `SELECT id FROM users WHERE phone = ?`, number).Scan(&id)
-		if errors.Is(err, sql.ErrNoRows) {
-			id = rand.Text()
-			_, err = tx.ExecContext(ctx, `INSERT INTO users (id, phone, name) VALUES (?, ?, ?)`, id, number, "Shopper "+id[:4])
-		}
-		return err
-	})
+	id = rand.Text()
+	if _, err := s.cfg.DB.ExecContext(ctx, `INSERT INTO users (id, phone, name) VALUES (?, ?, ?)`+s.cfg.DB.OrUpdate(`phone`)+`phone = ?`,
+		id, number, "Shopper "+id[:4], number); err != nil {
+		return "", err
+	}
+	err = s.cfg.DB.QueryRowContext(ctx, `SELECT id FROM users WHERE phone = ?`, number).Scan(&id)
 	return id, err
 }
 

@@ -7,13 +7,15 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/jwtauth"
 )
 
 // KnownUsers is for [jwtauth.Config.OnRefresh]. It ends a session whose user the
 // database does not have, as when Redis has outlived the data folder.
-func KnownUsers(db *sql.DB) func(context.Context, jwtauth.Identity) (jwtauth.Identity, error) {
+func KnownUsers(db *database.DB) func(context.Context, jwtauth.Identity) (jwtauth.Identity, error) {
 	return func(ctx context.Context, who jwtauth.Identity) (jwtauth.Identity, error) {
 		err := db.QueryRowContext(ctx, `SELECT 1 FROM users WHERE id = ?`, who.Subject).Scan(new(int))
 		if errors.Is(err, sql.ErrNoRows) {
@@ -25,7 +27,26 @@ func KnownUsers(db *sql.DB) func(context.Context, jwtauth.Identity) (jwtauth.Ide
 
 // Renew follows Recognize. When a browser's access token has run out it trades the
 // refresh token within the same request, so not even a posted form notices.
-func (s *Service) Renew(next http.Handler) http.Handler {
+func (s *Service) Renew(next http.Handler) http.Handler { return s.renew(next, web.Fail) }
+
+// Browse is Recognize and Renew for pages that anyone may see. While sessions
+// cannot be checked, it shows them as to a stranger, and keeps the cookies.
+func (s *Service) Browse(next http.Handler) http.Handler {
+	fail := func(w http.ResponseWriter, r *http.Request, err error) {
+		if errors.Is(err, purlin.ErrUnavailable) {
+			next.ServeHTTP(w, r)
+		} else {
+			web.Fail(w, r, err)
+		}
+	}
+	recognize, err := jwtauth.Middleware(s.cfg.Sessions, jwtauth.MiddlewareConfig{Cookies: s.cfg.Cookies, OnError: fail, Optional: true})
+	if err != nil {
+		panic(err) // New has made one with the same settings
+	}
+	return recognize(s.renew(next, fail))
+}
+
+func (s *Service) renew(next http.Handler, fail func(http.ResponseWriter, *http.Request, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		token := s.cfg.Cookies.RefreshToken(r)
 		if web.User(r) != "" || token == "" {
@@ -40,7 +61,7 @@ func (s *Service) Renew(next http.Handler) http.Handler {
 			s.cfg.Cookies.Clear(w)
 			next.ServeHTTP(w, r)
 		default:
-			web.Fail(w, r, err) // an outage signs nobody out
+			fail(w, r, err) // an outage signs nobody out
 		}
 	})
 }

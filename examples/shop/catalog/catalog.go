@@ -51,7 +51,7 @@ func (o *Offer) columns() []any { return append(o.Product.columns(), &o.Stock) }
 
 // Config is what the catalog runs on.
 type Config struct {
-	DB       *sql.DB
+	DB       *database.DB
 	Products cache.Store[Product] // with [IDs] as its filter
 
 	Trending     hotsearch.Ranking
@@ -69,7 +69,7 @@ func New(cfg Config) *Service { return &Service{cfg} }
 
 // Product returns a product. An id that does not exist stops at the cache's filter.
 func (s *Service) Product(ctx context.Context, id string) (Product, error) {
-	if id == "" || len(id) > maxID {
+	if id == "" || len(id) > maxID || !database.Storable(id) {
 		return Product{}, errNoProduct
 	}
 	product, err := s.cfg.Products.Get(ctx, id, func(ctx context.Context) (p Product, err error) {

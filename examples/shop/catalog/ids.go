@@ -2,13 +2,13 @@ package catalog
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/purlin/purlin/bloom"
+	"github.com/purlin/purlin/examples/shop/internal/database"
 )
 
 const (
@@ -18,13 +18,13 @@ const (
 
 // IDs is a Bloom filter of the products' ids that rebuilds itself from the database.
 type IDs struct {
-	db     *sql.DB
+	db     *database.DB
 	filter *bloom.Redis
 	lost   chan struct{}
 }
 
 // NewIDs returns the ids. Call Build before serving, and keep Run going.
-func NewIDs(db *sql.DB, filter *bloom.Redis) *IDs {
+func NewIDs(db *database.DB, filter *bloom.Redis) *IDs {
 	return &IDs{db: db, filter: filter, lost: make(chan struct{}, 1)}
 }
 

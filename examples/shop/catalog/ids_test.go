@@ -22,9 +22,10 @@ import (
 func TestMain(m *testing.M) { testserver.Main(m) }
 
 func TestUnknownIDsStopAtTheFilterAlsoAfterRedisLosesIt(t *testing.T) {
-	db, err := database.Open(t.Context(), filepath.Join(t.TempDir(), "shop.db"))
+	db, err := database.OpenFile(t.Context(), filepath.Join(t.TempDir(), "shop.db"))
 	require.NoError(t, err)
 	defer db.Close()
+	require.NoError(t, db.Migrate(t.Context()))
 	redis := testserver.Embedded(t)
 	filter, err := bloom.New(redis.Client(), "test", bloom.Config{Capacity: 10_000})
 	require.NoError(t, err)

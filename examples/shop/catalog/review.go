@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"database/sql"
 	"strings"
 	"time"
 	"unicode"
@@ -57,21 +56,17 @@ func (s *Service) postReview(ctx context.Context, user, productID string, d draf
 		return review{}, errRating
 	}
 	visible := func(r rune) bool { return unicode.IsGraphic(r) && !unicode.IsSpace(r) }
-	if !strings.ContainsFunc(text, visible) || utf8.RuneCountInString(text) > maxReview || !utf8.ValidString(text) {
+	if !strings.ContainsFunc(text, visible) || utf8.RuneCountInString(text) > maxReview || !database.Storable(text) {
 		return review{}, errText
 	}
 
 	posted := review{Rating: d.Rating, Text: s.cfg.Words.Mask(text), Posted: time.Now().UTC().Truncate(time.Millisecond)}
-	err := database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM reviews WHERE product_id = ? AND user_id = ?`, productID, user); err != nil {
-			return err
-		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO reviews (product_id, user_id, rating, body, posted_at) VALUES (?, ?, ?, ?, ?)`,
-			productID, user, d.Rating, text, posted.Posted.UnixMilli()); err != nil {
-			return err
-		}
-		return tx.QueryRowContext(ctx, `SELECT name FROM users WHERE id = ?`, user).Scan(&posted.Author)
-	})
+	if _, err := s.cfg.DB.ExecContext(ctx, `INSERT INTO reviews (product_id, user_id, rating, body, posted_at) VALUES (?, ?, ?, ?, ?)`+
+		s.cfg.DB.OrUpdate(`product_id, user_id`)+`rating = ?, body = ?, posted_at = ?`,
+		productID, user, d.Rating, text, posted.Posted.UnixMilli(), d.Rating, text, posted.Posted.UnixMilli()); err != nil {
+		return review{}, err
+	}
+	err := s.cfg.DB.QueryRowContext(ctx, `SELECT name FROM users WHERE id = ?`, user).Scan(&posted.Author)
 	return posted, err
 }
 

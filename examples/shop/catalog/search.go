@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -46,18 +47,27 @@ func wordsOf(query string) (words []string) {
 
 // matching lists the products that have a word starting with each of these. Those
 // that have the first in their name lead.
+//
+// It matches in Go, since each database has its own idea of letter case. Past some
+// thousands of products, use your database's full-text index.
 func (s *Service) matching(ctx context.Context, words []string) ([]Offer, error) {
 	if len(words) == 0 {
 		return []Offer{}, nil
 	}
-	const hasWord = ` AND INSTR(LOWER(REPLACE(' ' || name || ' ' || category || ' ' || description, '-', ' ')), ' ' || ?) > 0`
-	var args []any
-	for _, word := range words {
-		args = append(args, word)
+	offers, err := database.Select(ctx, s.cfg.DB, (*Offer).columns, selectOffers+`ORDER BY name`)
+	named, others := []Offer{}, []Offer{}
+	for _, o := range offers {
+		text := strings.ToLower(strings.ReplaceAll(" "+o.Name+" "+o.Category+" "+o.Description, "-", " "))
+		if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, " "+word) }) {
+			continue
+		}
+		if strings.Contains(strings.ToLower(o.Name), words[0]) {
+			named = append(named, o)
+		} else {
+			others = append(others, o)
+		}
 	}
-	return database.Select(ctx, s.cfg.DB, (*Offer).columns,
-		selectOffers+`WHERE TRUE`+strings.Repeat(hasWord, len(words))+` ORDER BY INSTR(LOWER(name), ?) = 0, name LIMIT ?`,
-		append(args, words[0], maxListed)...)
+	return append(named, others...)[:min(len(named)+len(others), maxListed)], err
 }
 
 // vote counts a search towards what is trending. A stranger votes as their

@@ -13,9 +13,11 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/database"
 )
 
+// DeadlineQueue is the outbox's name for the queue that [Service.HandleDeadline] consumes.
+const DeadlineQueue = "unpaid"
+
 const (
 	messageVersion = 1
-	scheduleTime   = 2 * time.Second // a buyer waits no longer for a queue that is down
 
 	sweepEvery = 2 * time.Second
 	sweepGrace = 5 * time.Second // the queue's head start
@@ -28,26 +30,14 @@ type deadlineMessage struct {
 	OrderID string `json:"order_id"`
 }
 
-// scheduleDeadline cannot fail the order, which is committed. If the message is
-// lost, here or in a crash just before, the sweep does its work.
-func (s *Service) scheduleDeadline(ctx context.Context, o Order) {
-	ctx, cancel := context.WithTimeout(ctx, scheduleTime)
-	defer cancel()
-	if err := schedule(ctx, s.cfg.Unpaid, o.ID, o.PayBy); err != nil {
-		slog.WarnContext(ctx, "an order's deadline is left to the sweep", "order", o.ID, "error", err)
-	}
+func deadline(orderID string, at time.Time) delayqueue.Message {
+	body, _ := json.Marshal(deadlineMessage{messageVersion, orderID}) // a number and a string cannot fail
+	return delayqueue.Message{ID: orderID, Body: body, At: at}
 }
 
 // WarmUp sends the queue a deadline that belongs to no order, and so cancels nothing.
 func WarmUp(ctx context.Context, unpaid delayqueue.Scheduler) error {
-	return schedule(ctx, unpaid, "warm-up", time.Now())
-}
-
-func schedule(ctx context.Context, unpaid delayqueue.Scheduler, id string, at time.Time) error {
-	body, err := json.Marshal(deadlineMessage{messageVersion, id})
-	if err == nil {
-		_, err = unpaid.Schedule(ctx, delayqueue.Message{ID: id, Body: body, At: at})
-	}
+	_, err := unpaid.Schedule(ctx, deadline("warm-up", time.Now()))
 	return err
 }
 
@@ -91,7 +81,7 @@ func (s *Service) Sweep(ctx context.Context, dueBy time.Time) error {
 	}
 }
 
-// RunSweep cancels the orders whose message seems lost, until ctx ends.
+// RunSweep cancels the orders whose message the queue has lost or is holding up, until ctx ends.
 func (s *Service) RunSweep(ctx context.Context) error {
 	for {
 		select {
@@ -109,7 +99,7 @@ func (s *Service) RunSweep(ctx context.Context) error {
 // does so, so it can be repeated.
 func (s *Service) cancel(ctx context.Context, id, by string) error {
 	var cancelled bool
-	err := database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) (err error) {
+	err := database.InTx(ctx, s.cfg.DB, func(tx database.Tx) (err error) {
 		cancelled, err = database.Changed(tx.ExecContext(ctx, `UPDATE orders SET status = ? WHERE id = ? AND status = ?`, Cancelled, id, Unpaid))
 		if err != nil || !cancelled {
 			return err

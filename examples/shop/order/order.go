@@ -1,5 +1,5 @@
 // Package order takes orders and payments, and cancels what is not paid in time.
-// It uses idempotency and delayqueue.
+// It uses idempotency, outbox and delayqueue.
 //
 // The database decides everything. Stock moves only in the transaction that makes
 // or cancels an order, so stock plus live orders always equals the starting stock.
@@ -14,11 +14,11 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/examples/shop/catalog"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/idempotency"
+	"github.com/purlin/purlin/outbox"
 )
 
 const maxListed = 100
@@ -71,10 +71,10 @@ type Catalog interface {
 
 // Config is what orders run on. Every field is required.
 type Config struct {
-	DB        *sql.DB
+	DB        *database.DB
 	Catalog   Catalog
 	Tokens    idempotency.TokenStore
-	Unpaid    delayqueue.Scheduler // its messages go to [Service.HandleDeadline]
+	Outbox    outbox.Writer // on DB; it must relay [DeadlineQueue]
 	PayWithin time.Duration
 }
 
@@ -89,11 +89,18 @@ func (s *Service) list(ctx context.Context, buyer string) ([]Order, error) {
 }
 
 func (s *Service) byID(ctx context.Context, buyer, id string) (Order, error) {
-	return scan(s.cfg.DB.QueryRowContext(ctx, selectOwn+`AND o.id = ?`, buyer, id))
+	return s.find(ctx, buyer, `o.id`, id)
 }
 
 func (s *Service) byToken(ctx context.Context, buyer, token string) (Order, error) {
-	return scan(s.cfg.DB.QueryRowContext(ctx, selectOwn+`AND o.token = ?`, buyer, token))
+	return s.find(ctx, buyer, `o.token`, token)
+}
+
+func (s *Service) find(ctx context.Context, buyer, column, value string) (Order, error) {
+	if !database.Storable(value) {
+		return Order{}, errNoOrder
+	}
+	return scan(s.cfg.DB.QueryRowContext(ctx, selectOwn+`AND `+column+` = ?`, buyer, value))
 }
 
 func scan(row *sql.Row) (o Order, err error) {
@@ -106,7 +113,10 @@ func scan(row *sql.Row) (o Order, err error) {
 // pay pretends to take the money, and may be repeated. It goes by the deadline,
 // and not by whether the order has been cancelled yet.
 func (s *Service) pay(ctx context.Context, buyer, id string) (o Order, err error) {
-	err = database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) error {
+	if !database.Storable(id) {
+		return o, errNoOrder
+	}
+	err = database.InTx(ctx, s.cfg.DB, func(tx database.Tx) error {
 		if _, err := tx.ExecContext(ctx, `UPDATE orders SET status = ? WHERE id = ? AND user_id = ? AND status = ? AND pay_by > ?`,
 			Paid, id, buyer, Unpaid, time.Now().UnixMilli()); err != nil {
 			return err

@@ -3,7 +3,6 @@ package order
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
 	"net/http"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/idempotency"
+	"github.com/purlin/purlin/outbox"
 )
 
 const (
@@ -71,27 +71,27 @@ func (s *Service) place(ctx context.Context, buyer string, req request) (Order, 
 	if err != nil { // the unique column refuses a token that has an order after all
 		return s.earlier(ctx, buyer, req.Token, 0, err)
 	}
-	s.scheduleDeadline(ctx, o)
 	return o, nil
 }
 
 // earlier returns the order that a token has made, with errRepeated. If none
 // appears within wait, it returns otherwise.
 func (s *Service) earlier(ctx context.Context, buyer, token string, wait time.Duration, otherwise error) (Order, error) {
-	for deadline := time.Now().Add(wait); ; time.Sleep(25 * time.Millisecond) {
+	for giveUp := time.Now().Add(wait); ; time.Sleep(25 * time.Millisecond) {
 		switch o, err := s.byToken(ctx, buyer, token); {
 		case err == nil:
 			return o, errRepeated
 		case !errors.Is(err, errNoOrder):
 			return o, err
-		case !time.Now().Before(deadline):
+		case !time.Now().Before(giveUp):
 			return o, otherwise
 		}
 	}
 }
 
+// insert takes the stock, and writes the order and the message that cancels it: all or none.
 func (s *Service) insert(ctx context.Context, buyer string, req request) (o Order, err error) {
-	err = database.InTx(ctx, s.cfg.DB, func(tx *sql.Tx) error {
+	err = database.InTx(ctx, s.cfg.DB, func(tx database.Tx) error {
 		taken, err := database.Changed(tx.ExecContext(ctx,
 			`UPDATE products SET stock = stock - ? WHERE id = ? AND stock >= ?`, req.Quantity, req.ProductID, req.Quantity))
 		if err != nil {
@@ -108,7 +108,10 @@ func (s *Service) insert(ctx context.Context, buyer string, req request) (o Orde
 		); err != nil {
 			return err
 		}
-		o, err = scan(tx.QueryRowContext(ctx, selectOwn+`AND o.id = ?`, buyer, id))
+		if o, err = scan(tx.QueryRowContext(ctx, selectOwn+`AND o.id = ?`, buyer, id)); err != nil {
+			return err
+		}
+		_, err = s.cfg.Outbox.Add(ctx, outbox.SQL(tx), DeadlineQueue, deadline(o.ID, o.PayBy))
 		return err
 	})
 	return o, err

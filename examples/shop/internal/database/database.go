@@ -1,71 +1,98 @@
 // Package database opens the shop's SQL database and keeps its schema up to date.
-// It is the only package that knows the driver.
+// It is the only package that knows the drivers. The features write SQL that
+// SQLite, PostgreSQL and MySQL all take, with "?" for each value and nowhere else.
 package database
 
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"net/url"
-	"os"
-	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
+	"github.com/purlin/purlin/outbox"
 )
 
-// Open opens the SQLite file, creating and migrating it as needed. Several
-// processes may do so at once.
-func Open(ctx context.Context, path string) (*sql.DB, error) {
-	// It holds phone numbers, and SQLite would let every user read it.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		file.Close()
+// Session runs statements, on the pool or in a transaction.
+type Session struct {
+	Dialect outbox.Dialect
+	on      interface {
+		ExecContext(context.Context, string, ...any) (sql.Result, error)
+		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+		QueryRowContext(context.Context, string, ...any) *sql.Row
 	}
-	source := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: url.Values{
-		"_pragma": {"busy_timeout(5000)", "foreign_keys(1)"},
-		"_txlock": {"immediate"}, // writers queue at BEGIN, and never fail half-way for a lock
-	}.Encode()}
-	db, err := sql.Open("sqlite", source.String())
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(8)
-	db.SetMaxIdleConns(8)
-
-	if err = useWAL(ctx, db); err == nil {
-		err = migrate(ctx, db, migrations)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-	}
-	return db, nil
 }
 
-// useWAL lets readers work beside a writer. It tries again by itself, since the
-// switch ignores busy_timeout when two processes make it together.
-func useWAL(ctx context.Context, db *sql.DB) error {
-	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		_, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
-		failure, ok := errors.AsType[*sqlite.Error](err)
-		if !ok || failure.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+// DB is an open database.
+type DB struct {
+	Session
+	Pool *sql.DB
+}
+
+// Tx is an open transaction.
+type Tx struct{ Session }
+
+// Close closes the pool.
+func (db *DB) Close() error { return db.Pool.Close() }
+
+// ExecContext is [sql.DB.ExecContext].
+func (s Session) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return s.on.ExecContext(ctx, s.bind(query), args...)
+}
+
+// QueryContext is [sql.DB.QueryContext].
+func (s Session) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return s.on.QueryContext(ctx, s.bind(query), args...)
+}
+
+// QueryRowContext is [sql.DB.QueryRowContext].
+func (s Session) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	return s.on.QueryRowContext(ctx, s.bind(query), args...)
+}
+
+func (s Session) bind(query string) string {
+	for n := 1; s.Dialect == outbox.Postgres && strings.Contains(query, "?"); n++ {
+		query = strings.Replace(query, "?", "$"+strconv.Itoa(n), 1)
+	}
+	return query
+}
+
+// OrUpdate goes between an INSERT and what to set instead if the unique columns
+// already have a row.
+func (s Session) OrUpdate(unique string) string {
+	if s.Dialect == outbox.MySQL {
+		return ` ON DUPLICATE KEY UPDATE `
+	}
+	return ` ON CONFLICT (` + unique + `) DO UPDATE SET `
+}
+
+// InTx commits what do writes, or none of it. Each statement sees what others
+// have committed. After a deadlock, do runs again.
+func InTx(ctx context.Context, db *DB, do func(Tx) error) error {
+	try := func() error {
+		tx, err := db.Pool.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
+		if err := do(Tx{Session{db.Dialect, tx}}); err != nil {
+			return err
+		}
+		return tx.Commit()
+	}
+	for tries := 1; ; tries++ {
+		if err := try(); !deadlocked(err) || tries == 5 {
 			return err
 		}
 	}
 }
 
-// InTx commits what do writes, or none of it.
-func InTx(ctx context.Context, db *sql.DB, do func(*sql.Tx) error) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
-	if err := do(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
+// Storable reports whether every database takes a text, even to compare it.
+// Check a visitor's text with it before a statement gets it.
+func Storable(text string) bool {
+	return utf8.ValidString(text) && !strings.Contains(text, "\x00")
 }
 
 // Changed reports whether a statement wrote any row. It takes ExecContext's results.
@@ -78,7 +105,7 @@ func Changed(result sql.Result, err error) (bool, error) {
 }
 
 // Select returns a query's rows. columns says where in a T each column goes.
-func Select[T any](ctx context.Context, db *sql.DB, columns func(*T) []any, query string, args ...any) ([]T, error) {
+func Select[T any](ctx context.Context, db *DB, columns func(*T) []any, query string, args ...any) ([]T, error) {
 	rows, err := db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err

@@ -6,10 +6,10 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/jwtauth"
 	"github.com/purlin/purlin/ratelimit"
 )
@@ -59,7 +59,7 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	if refusal == errInternal {
 		slog.ErrorContext(r.Context(), "a request failed", "route", r.Pattern, "error", err)
 	}
-	if strings.HasPrefix(r.URL.Path, "/api/") {
+	if isAPI(r) {
 		err = Refuse(w, refusal, nil)
 	} else {
 		err = errorPage.Refuse(w, r, refusal, refusal)
@@ -82,7 +82,7 @@ func explain(err error) *Error {
 	case errors.Is(err, jwtauth.ErrNoToken), errors.Is(err, jwtauth.ErrInvalid),
 		errors.Is(err, jwtauth.ErrRevoked), errors.Is(err, jwtauth.ErrReplaced):
 		return errSignIn
-	case errors.Is(err, purlin.ErrUnavailable), errors.Is(err, purlin.ErrClosed),
+	case errors.Is(err, purlin.ErrUnavailable), errors.Is(err, purlin.ErrClosed), database.Unreachable(err),
 		errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return errUnavailable
 	default:

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 )
@@ -52,6 +53,22 @@ func LoopbackOnly(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// ExactAPIPaths answers 404 where the mux would redirect an API call to a tidier
+// path, with a page in place of the envelope.
+func ExactAPIPaths(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if asked := r.URL.EscapedPath(); isAPI(r) && (asked != path.Clean(asked) || asked == "/api") {
+			Fail(w, r, errNotFound)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func isAPI(r *http.Request) bool {
+	return strings.HasPrefix(r.URL.Path, "/api/") || strings.HasPrefix(path.Clean(r.URL.Path)+"/", "/api/")
 }
 
 // SameOrigin refuses what another site makes a browser post. jwtauth does that

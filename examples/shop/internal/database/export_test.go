@@ -1,0 +1,6 @@
+package database
+
+var (
+	Migrations  = migrations
+	MigrateWith = (*DB).migrate
+)
