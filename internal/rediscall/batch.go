@@ -22,11 +22,8 @@ type batch struct {
 	bytes    int
 	callers  *atomic.Int32 // that have yet to leave; apart, so that the line can keep just this
 
-	state   batchState
-	ended   bool
-	since   time.Time // patience counts from here
-	timer   *time.Timer
-	unwatch func() bool // stops watching for Close
+	state batchState
+	since time.Time // patience counts from here
 }
 
 // smallBatch is the size up to which searching a batch beats keeping a map.
@@ -38,7 +35,7 @@ func (b *batch) full() bool {
 
 // add merges the call into a command of the batch, or makes it a new one.
 func (b *batch) add(call *Call) ticket {
-	c := b.lastOn(call.keys[0])
+	c := b.lastOn(call.shared())
 	for c != nil && (c.calls >= maxMerged || !c.mergesWith(call) || !c.wanted()) {
 		c = c.sameKey
 	}
@@ -56,14 +53,14 @@ func (b *batch) add(call *Call) ticket {
 }
 
 func (b *batch) append(c *command) {
-	c.sameKey = b.lastOn(c.keys[0])
+	c.sameKey = b.lastOn(c.shared())
 	b.commands = append(b.commands, c)
 	if b.byKey != nil {
-		b.byKey[c.keys[0]] = c
+		b.byKey[c.shared()] = c
 	} else if len(b.commands) > smallBatch {
 		b.byKey = make(map[string]*command, 6*smallBatch)
 		for _, each := range b.commands {
-			b.byKey[each.keys[0]] = each
+			b.byKey[each.shared()] = each
 		}
 	}
 }
@@ -73,7 +70,7 @@ func (b *batch) lastOn(key string) *command {
 		return b.byKey[key]
 	}
 	for _, c := range slices.Backward(b.commands) {
-		if c.keys[0] == key {
+		if c.shared() == key {
 			return c
 		}
 	}

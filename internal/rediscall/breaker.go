@@ -55,7 +55,7 @@ func (l *line) trip(unanswered *command, cause error) {
 		return
 	}
 	c.onOutage(c.wrap(cause))
-	c.workers.spawn(func() { l.probe(unanswered.keys[0]) })
+	c.workers.spawn(func() { l.probe(unanswered.firstKey()) })
 }
 
 // probe asks for a key of this line until it gets an answer, so no user's call

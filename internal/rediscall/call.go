@@ -95,9 +95,36 @@ func Read(command, key string, args ...string) Call {
 	return Call{read: command, keys: []string{key}, args: args, merges: true}
 }
 
-// MGet describes a read of strings whose keys share a slot.
+// MGet describes a read of strings whose keys share a slot. On a single server,
+// all such reads of a batch become one command.
 func MGet(keys ...string) Call {
-	return Call{read: "MGET", keys: keys, merges: true}
+	return Call{read: "MGET", own: keys, merges: true}
+}
+
+// pooled reports whether the call merges with those on keys of any slot.
+func (c *Call) pooled() bool {
+	return c.keys == nil
+}
+
+// unpool has a pooled call merge only with its equals.
+func (c *Call) unpool() {
+	c.keys, c.own = c.own, nil
+}
+
+// firstKey picks the call's server.
+func (c *Call) firstKey() string {
+	if c.pooled() {
+		return c.own[0]
+	}
+	return c.keys[0]
+}
+
+// shared is a key that all the calls of a command have, or "".
+func (c *Call) shared() string {
+	if c.pooled() {
+		return ""
+	}
+	return c.keys[0]
 }
 
 // Int writes a number as an argument.
@@ -111,7 +138,7 @@ func Millis(d time.Duration) string {
 }
 
 func (c *Call) mergesWith(other *Call) bool {
-	return c.merges && other.merges && c.script == other.script && c.read == other.read &&
+	return c.merges && other.merges && c.script == other.script && c.read == other.read && len(c.own) == len(other.own) &&
 		slices.Equal(c.args, other.args) && slices.Equal(c.keys, other.keys)
 }
 

@@ -57,6 +57,7 @@ type Caller struct {
 	front  *line
 	nodes  sync.Map    // *redis.Client to *line
 	mapped atomic.Bool // the client holds a map of the cluster
+	slots  atomic.Bool // the keys of one command must share a slot
 
 	senders senders
 	workers *workers
@@ -85,6 +86,7 @@ func New(rdb redis.UniversalClient, cfg Config) (*Caller, error) {
 				"use one without ReadOnly, RouteByLatency and RouteRandomly"))
 		}
 		c.cluster = client
+		c.slots.Store(true)
 	default:
 		return nil, fmt.Errorf("%s: a %T cannot keep the guarantees: use a *redis.Client (also for Sentinel) "+
 			"or a *redis.ClusterClient", c.block, rdb)
@@ -98,9 +100,11 @@ func (c *Caller) Do(ctx context.Context, call Call) (Reply, error) {
 	if err := ctx.Err(); err != nil {
 		return Reply{}, c.wrap(err)
 	}
-	l := c.lineFor(ctx, call.keys[0])
+	l := c.lineFor(ctx, &call)
 	t := l.add(&call)
-	l.flush()
+	if t.first {
+		l.flush()
+	}
 	return c.await(ctx, t)
 }
 
@@ -155,8 +159,9 @@ func (c *Caller) start(ctx context.Context, calls []Call) []ticket {
 	tickets := make([]ticket, len(calls))
 	var used []*line
 	for i := range calls {
-		l := c.lineFor(ctx, calls[i].keys[0])
-		tickets[i] = l.add(&calls[i])
+		call := calls[i]
+		l := c.lineFor(ctx, &call)
+		tickets[i] = l.add(&call)
 		if !slices.Contains(used, l) {
 			used = append(used, l)
 		}
@@ -174,18 +179,32 @@ func (c *Caller) await(ctx context.Context, t ticket) (Reply, error) {
 	case <-ctx.Done():
 		return Reply{}, c.wrap(ctx.Err())
 	}
-	if err := t.command.err; err != nil {
+	switch err := t.command.err; {
+	case err != nil && t.command.pooled() && redis.HasErrorPrefix(err, "CROSSSLOT"):
+		// Some hosted servers take a plain client, and still mind slots.
+		c.slots.Store(true)
+		return c.Do(ctx, MGet(t.command.groups[t.group].keys...))
+	case err != nil:
 		return Reply{}, c.wrap(err)
+	case t.command.pooled():
+		values, _ := t.command.value.([]any)
+		from := min(t.group*len(t.command.own), len(values))
+		return Reply{items: values[from:min(from+len(t.command.own), len(values))]}, nil
 	}
-	return Reply{Group: t.group, Index: t.index, value: t.command.value}, nil
+	reply := newReply(t.command.value)
+	reply.Group, reply.Index = t.group, t.index
+	return reply, nil
 }
 
 // lineFor does no I/O: MasterForKey needs none once the client has its map.
-func (c *Caller) lineFor(ctx context.Context, key string) *line {
+func (c *Caller) lineFor(ctx context.Context, call *Call) *line {
+	if call.pooled() && c.slots.Load() {
+		call.unpool()
+	}
 	if c.cluster == nil || !c.mapped.Load() {
 		return c.front
 	}
-	l, err := c.nodeLine(ctx, key)
+	l, err := c.nodeLine(ctx, call.firstKey())
 	if err != nil {
 		return c.front
 	}

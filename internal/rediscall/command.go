@@ -41,6 +41,7 @@ type ticket struct {
 	command      *command
 	group, index int
 	callers      *atomic.Int32 // its batch's, if it got into one
+	first        bool          // in its batch
 }
 
 type group struct {
@@ -55,7 +56,7 @@ func (c *command) join(call *Call) ticket {
 		c.items = append(c.items, call.item...)
 		return ticket{command: c, index: c.calls - 1}
 	}
-	i := slices.IndexFunc(c.groups, func(g group) bool { return g.keys[0] == call.own[0] })
+	i := slices.IndexFunc(c.groups, func(g group) bool { return slices.Equal(g.keys, call.own) })
 	if i < 0 {
 		i, c.groups = len(c.groups), append(c.groups, group{keys: call.own})
 	}
@@ -111,16 +112,16 @@ func (c *command) encode(ctx context.Context) wire {
 		args = append(args, "evalsha", sha, keys)
 	}
 	for _, key := range c.keys {
-		args = append(args, key)
+		args = append(args, key) // a cluster's client finds the slot only in a string
 	}
 	for _, g := range c.groups {
-		for _, key := range g.keys {
-			args = append(args, key)
-		}
+		args = appendEach(args, g.keys)
 	}
 	args = appendEach(args, c.args)
-	for _, g := range c.groups {
-		args = append(args, g.calls)
+	if c.script != nil {
+		for _, g := range c.groups {
+			args = append(args, g.calls)
+		}
 	}
 	if c.script != nil && c.merges && c.own == nil {
 		args = appendEach(append(args, c.calls), c.items)

@@ -1,7 +1,6 @@
 package rediscall
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,6 +25,8 @@ type line struct {
 
 	mu       sync.Mutex
 	queue    []*batch // calls join the last
+	live     []*batch // all that have not ended, wherever they are
+	watch    watch
 	inFlight int
 	starting int       // of inFlight, the workers that have yet to take a batch
 	answered time.Time // when the server last answered a batch
@@ -33,7 +34,7 @@ type line struct {
 	told     time.Time // when OnOutage last heard of a refusal
 }
 
-// add queues a call; flush sends it.
+// add queues a call. If the ticket says that it began a batch, flush sends it.
 func (l *line) add(call *Call) ticket {
 	if cause := l.broken.Load(); cause != nil && l.caller.workers.ctx.Err() == nil {
 		return refused(call, *cause)
@@ -48,7 +49,9 @@ func (l *line) enqueue(call *Call) ticket {
 	if err != nil {
 		return refused(call, err)
 	}
-	return b.add(call)
+	t := b.add(call)
+	t.first = len(b.commands) == 1 && t.command.calls == 1
+	return t
 }
 
 // adopt queues a command that waited on the front line of a cluster.
@@ -76,9 +79,8 @@ func (l *line) forming() (*batch, error) {
 		return nil, errLineFull
 	}
 	b := &batch{since: time.Now(), callers: new(atomic.Int32)}
-	b.timer = time.AfterFunc(l.caller.patience, func() { l.expire(b) })
-	b.unwatch = l.caller.workers.onStop(func() { l.fail(b, purlin.ErrClosed) })
-	l.queue = append(l.queue, b)
+	l.queue, l.live = append(l.queue, b), append(l.live, b)
+	l.startWatch()
 	return b, nil
 }
 
@@ -132,23 +134,6 @@ func (l *line) remove(b *batch) {
 	b.state = released
 }
 
-// expire fails a batch whose patience has run out. That frees its place too, so
-// a connection that hangs for ever does not block the line.
-func (l *line) expire(b *batch) {
-	l.mu.Lock()
-	if b.state == queued {
-		b.since = later(b.since, l.answered)
-	}
-	left := l.caller.patience - time.Since(b.since)
-	if left > 0 && !b.ended {
-		b.timer.Reset(left)
-	}
-	l.mu.Unlock()
-	if left <= 0 {
-		l.fail(b, fmt.Errorf("%w: Redis did not answer in %v", purlin.ErrUnavailable, l.caller.patience))
-	}
-}
-
 // fail ends a batch early, wherever it is.
 func (l *line) fail(b *batch, err error) {
 	if !l.end(b) {
@@ -171,14 +156,14 @@ func (l *line) fail(b *batch, err error) {
 // to do so.
 func (l *line) end(b *batch) bool {
 	l.mu.Lock()
-	first := !b.ended
-	b.ended = true
+	i := slices.Index(l.live, b)
+	if i >= 0 {
+		l.live = slices.Delete(l.live, i, i+1)
+	}
 	l.remove(b)
-	b.timer.Stop()
-	b.unwatch()
 	l.mu.Unlock()
 	l.flush()
-	return first
+	return i >= 0
 }
 
 func (l *line) idleFor(d time.Duration) bool {

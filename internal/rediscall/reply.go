@@ -13,12 +13,20 @@ type Reply struct {
 	// MergeOn, among those of its Group.
 	Group, Index int
 
-	value any // nil, int64, string or []any, as go-redis decodes them
+	value any   // nil, int64 or string, as go-redis decodes them; or
+	items []any // of an array
+}
+
+func newReply(value any) Reply {
+	if items, ok := value.([]any); ok {
+		return Reply{items: items}
+	}
+	return Reply{value: value}
 }
 
 // IsNil reports whether the reply is Redis's nil, or Lua's false.
 func (r Reply) IsNil() bool {
-	return r.value == nil
+	return r.value == nil && r.items == nil
 }
 
 // Text returns a string reply.
@@ -38,14 +46,13 @@ func (r Reply) Int() int64 {
 
 // Len returns the length of an array reply.
 func (r Reply) Len() int {
-	items, _ := r.value.([]any)
-	return len(items)
+	return len(r.items)
 }
 
 // At returns an item of an array reply.
 func (r Reply) At(i int) Reply {
-	if items, _ := r.value.([]any); i < len(items) {
-		return Reply{value: items[i]}
+	if i < len(r.items) {
+		return newReply(r.items[i])
 	}
 	return Reply{}
 }

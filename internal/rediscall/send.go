@@ -69,7 +69,7 @@ func (l *line) route(b *batch) {
 		var node *line
 		// With no map, every further try would wait for the same servers.
 		if fault == nil || c.mapped.Load() {
-			node, fault = c.nodeLine(c.workers.ctx, cmd.keys[0])
+			node, fault = c.nodeLine(c.workers.ctx, cmd.firstKey())
 		}
 		if fault != nil {
 			l.giveUp(cmd, fault)

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// linger is how long a worker waits for another batch before it ends. A new
+// linger is about how long a worker waits for another batch before it ends. A new
 // goroutine has to grow its stack through go-redis, which costs a lone caller
 // a noticeable part of its round trip.
 const linger = time.Second
@@ -55,15 +55,19 @@ func (w *workers) spawn(task func()) bool {
 }
 
 func (w *workers) work(l *line) {
-	timer := time.NewTimer(linger)
-	defer timer.Stop()
-	for {
-		l.send()
-		timer.Reset(linger)
+	l.send()
+	check := time.NewTicker(linger)
+	defer check.Stop()
+	for busy := false; ; {
 		select {
 		case l = <-w.idle:
-		case <-timer.C:
-			return
+			l.send()
+			busy = true
+		case <-check.C:
+			if !busy {
+				return
+			}
+			busy = false
 		case <-w.ctx.Done():
 			return
 		}
