@@ -2,6 +2,8 @@ version: "2"
 
 run:
   tests: true
+  build-tags:
+    - faults
   allow-parallel-runners: true
 
 linters:

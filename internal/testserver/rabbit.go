@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,9 +19,9 @@ import (
 	"github.com/purlin/purlin/internal/faultproxy"
 )
 
-// debianRabbit is the server itself. The one on PATH is a wrapper, which turns
+// DebianRabbit is the server itself. The one on PATH is a wrapper, which turns
 // into the rabbitmq user and uses the system's folders.
-const debianRabbit = "/usr/lib/rabbitmq/bin/rabbitmq-server"
+const DebianRabbit = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 
 // Rabbit is a running RabbitMQ broker, with an Erlang port mapper of its own.
 type Rabbit struct {
@@ -28,6 +29,7 @@ type Rabbit struct {
 	URL  string
 
 	program, dir string
+	settings     string
 	env          []string
 	epmd, server *Process
 }
@@ -43,7 +45,7 @@ var sharedRabbit struct {
 // PURLIN_RABBITMQ_SERVER names.
 func SharedRabbit(t testing.TB) *Rabbit {
 	t.Helper()
-	program := Program(t, "PURLIN_RABBITMQ_SERVER", debianRabbit)
+	program := rabbitProgram(t)
 	sharedRabbit.Do(func() {
 		if sharedRabbit.broker, sharedRabbit.err = StartRabbit(program); sharedRabbit.err == nil {
 			AtExit(sharedRabbit.broker.Stop)
@@ -53,10 +55,24 @@ func SharedRabbit(t testing.TB) *Rabbit {
 	return sharedRabbit.broker
 }
 
-// StartRabbit starts an empty broker.
-func StartRabbit(program string) (r *Rabbit, err error) {
+// OwnRabbit starts a broker for one test, which may crash it.
+func OwnRabbit(t testing.TB, settings ...string) *Rabbit {
+	t.Helper()
+	broker, err := StartRabbit(rabbitProgram(t), settings...)
+	require.NoError(t, err)
+	t.Cleanup(broker.Stop)
+	return broker
+}
+
+func rabbitProgram(t testing.TB) string {
+	t.Helper()
+	return Program(t, "PURLIN_RABBITMQ_SERVER", DebianRabbit)
+}
+
+// StartRabbit starts an empty broker. settings are terms for its advanced.config.
+func StartRabbit(program string, settings ...string) (r *Rabbit, err error) {
 	for range 3 {
-		r = &Rabbit{program: program}
+		r = &Rabbit{program: program, settings: strings.Join(settings, ", ")}
 		if err = r.start(); err == nil {
 			return r, nil
 		}
@@ -84,6 +100,16 @@ func (r *Rabbit) start() error {
 	if err := r.epmd.Await(10*time.Second, func() error { return listening(loopback(ports[1])) }); err != nil {
 		return err
 	}
+	return r.launch()
+}
+
+// Crash kills the broker as kill -9 does, and starts it again on its data.
+func (r *Rabbit) Crash() error {
+	r.server.Kill()
+	return r.launch()
+}
+
+func (r *Rabbit) launch() (err error) {
 	if r.server, err = StartProcess(r.dir, r.env, r.program); err != nil {
 		return err
 	}
@@ -118,6 +144,7 @@ func (r *Rabbit) configure(epmdPort, distPort int) error {
 	}
 	return errors.Join(
 		os.WriteFile(in("env.conf"), nil, 0o600),
+		os.WriteFile(in("advanced.config"), []byte("[{rabbit, ["+r.settings+"]}].\n"), 0o600),
 		os.WriteFile(in("plugins"), []byte("[].\n"), 0o600),
 		os.WriteFile(in("rabbitmq.conf"), []byte("listeners.tcp.1 = "+r.Addr+"\n"), 0o600))
 }

@@ -57,6 +57,15 @@ func RealRedis(t testing.TB) *Redis {
 	return singleServers.borrow(t)
 }
 
+// OwnRedis starts a server with the given settings for one test, which may crash it.
+func OwnRedis(t testing.TB, args ...string) *RedisProcess {
+	t.Helper()
+	server, err := StartRedis(redisProgram(t), args...)
+	require.NoError(t, err)
+	t.Cleanup(server.Stop)
+	return server
+}
+
 // Cluster starts a cluster of n primaries that share the slots evenly, in order.
 func Cluster(t testing.TB, n int) []*RedisProcess {
 	t.Helper()

@@ -19,8 +19,10 @@ type RedisProcess struct {
 	// Admin is a plain client of this very server, also if it is a cluster's node.
 	Admin *redis.Client
 
-	dir           string
+	program, dir  string
+	args          []string
 	port, busPort int
+	launches      int
 }
 
 // StartRedis starts a Redis that keeps nothing on disk, unless args say so.
@@ -43,25 +45,36 @@ func tryRedis(program string, args []string) (*RedisProcess, error) {
 		return nil, err
 	}
 	p := &RedisProcess{Addr: "127.0.0.1:" + strconv.Itoa(ports[0]), dir: dir, port: ports[0], busPort: ports[1]}
-	args = append([]string{
+	p.program, p.args = program, append([]string{
 		"--bind", "127.0.0.1", "--port", strconv.Itoa(p.port), "--cluster-port", strconv.Itoa(p.busPort), "--save", "",
 	}, args...)
-	if p.Process, err = StartProcess(dir, nil, program, args...); err != nil {
+	if err := p.launch(); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	p.Admin = redis.NewClient(&redis.Options{Addr: p.Addr})
+	return p, nil
+}
+
+// Crash kills the server as kill -9 does, and starts it again on its data.
+func (p *RedisProcess) Crash() error {
+	p.Kill()
+	return p.launch()
+}
+
+func (p *RedisProcess) launch() error {
+	process, err := StartProcess(p.dir, nil, p.program, p.args...)
+	if err != nil {
+		return err
+	}
+	p.Process = process
+	p.launches++
 	// Its own word, not a PING: whoever took the port first might answer that.
-	err = p.Await(30*time.Second, func() error {
-		if !strings.Contains(strings.ToLower(p.Output()), "ready to accept connections") {
+	return p.Await(30*time.Second, func() error {
+		if strings.Count(strings.ToLower(p.Output()), "ready to accept connections") < p.launches {
 			return errors.New("it does not listen")
 		}
 		return nil
 	})
-	if err != nil {
-		p.Stop()
-		return nil, err
-	}
-	return p, nil
 }
 
 // Stop kills the server and removes its data.

@@ -1,0 +1,154 @@
+//go:build faults
+
+package faults
+
+import (
+	"context"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/testserver"
+	"github.com/purlin/purlin/internal/worker"
+)
+
+const (
+	inFlight = 5000 // accepted and not yet delivered, at each kill
+	senders  = 32
+
+	// longestDelay spreads the messages over two levels of RabbitMQ's cascade.
+	longestDelay = 6 * time.Second
+
+	// lostAfter leaves room for two of the broker's resends, 180 s apart.
+	lostAfter = 7 * time.Minute
+)
+
+// victim is a process, and how often the whole suite kills it.
+type victim struct {
+	name  string
+	crash func() error
+	kills int
+}
+
+// theConsumer has no crash until survive has started it.
+func theConsumer(kills int) victim {
+	return victim{name: "the consumer", kills: kills}
+}
+
+func durableRedis(t *testing.T) *testserver.RedisProcess {
+	t.Helper()
+	return testserver.OwnRedis(t, "--appendonly", "yes", "--appendfsync", "always")
+}
+
+func TestRedisQueueSurvivesKills(t *testing.T) {
+	t.Parallel()
+	server := durableRedis(t)
+	survive(t, place{Redis: server.Addr}, victim{"Redis", server.Crash, 4}, theConsumer(3))
+}
+
+// The broker has the setting that the docs advise.
+func TestRabbitQueueSurvivesKills(t *testing.T) {
+	t.Parallel()
+	broker, server := testserver.OwnRabbit(t, "{dead_letter_worker_publisher_confirm_timeout, 5000}"), durableRedis(t)
+	survive(t, place{Rabbit: broker.URL, Redis: server.Addr},
+		victim{"the broker", broker.Crash, 6}, victim{"Redis", server.Crash, 2}, theConsumer(3))
+}
+
+// A broker that is starting may run its queues before it has their exchanges. What
+// expires in that moment waits for the resend, and holds up the rest of its queue.
+func TestBrokerWithDefaultSettingsLosesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each kill can take the 180 s of the broker's resend")
+	}
+	t.Parallel()
+	broker := testserver.OwnRabbit(t)
+	survive(t, place{Rabbit: broker.URL}, victim{"the broker", broker.Crash, 2})
+}
+
+// survive kills the victims, each time while messages are being
+// scheduled and delivered, and waits for every accepted one before the next kill.
+func survive(t *testing.T, p place, victims ...victim) {
+	t.Helper()
+	book := newLedger(t)
+	p.Journal = book.journal.Name()
+	queue, release, err := p.open()
+	require.NoError(t, err)
+	defer func() { require.NoError(t, release()) }()
+	defer queue.Close()
+
+	consumer := startConsumer(t, p)
+	for _, v := range victims {
+		if v.crash == nil {
+			v.crash = consumer.crash
+		}
+		if testing.Short() {
+			v.kills = 1
+		}
+		for range v.kills {
+			killOnce(t, queue, book, v)
+		}
+	}
+
+	total := book.count()
+	t.Logf("%d accepted, %d lost, %d early, %d repeated", total.accepted, total.inFlight, total.early, total.repeated)
+	assert.Zero(t, total.early, "early")
+	assert.Less(t, total.repeated, total.accepted/100, "repeated")
+	stats, err := queue.Stats(t.Context())
+	require.NoError(t, err)
+	assert.Zero(t, stats.Dead, "dead letters")
+}
+
+func killOnce(t *testing.T, queue delayqueue.Scheduler, book *ledger, v victim) {
+	t.Helper()
+	before := book.count()
+	stop := keepInFlight(t.Context(), queue, book)
+	defer stop()
+	require.True(t, book.await(t, 3*time.Minute, func(now tally) bool {
+		return now.inFlight >= inFlight && now.delivered >= before.delivered+inFlight
+	}), "the queue did not come up to speed: %+v", book.count())
+
+	require.NoError(t, v.crash())
+	back := time.Now()
+	stop()
+	landed := func(now tally) bool { return now.inFlight == 0 }
+	if !book.await(t, 30*time.Second, landed) {
+		t.Logf("%d unseen after 30 s", book.count().inFlight)
+	}
+	require.True(t, book.await(t, lostAfter, landed), "%d lost after killing %s", book.count().inFlight, v.name)
+	t.Logf("killed %s: all delivered %.1f s after it was back, %d repeated",
+		v.name, time.Since(back).Seconds(), book.count().repeated-before.repeated)
+}
+
+// keepInFlight schedules a message for each one that is delivered, until stop.
+func keepInFlight(ctx context.Context, queue delayqueue.Scheduler, book *ledger) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for sender := range uint64(senders) {
+		random := rand.New(rand.NewPCG(sender, 0))
+		running.Go(func() {
+			for ctx.Err() == nil {
+				if book.count().inFlight > inFlight+senders {
+					worker.Sleep(ctx, time.Millisecond)
+					continue
+				}
+				delay := time.Duration(random.Int64N(int64(longestDelay)))
+				id := book.open(time.Now().Add(delay))
+				if _, err := queue.Schedule(ctx, delayqueue.Message{ID: strconv.Itoa(id), Delay: delay}); err != nil {
+					worker.Sleep(ctx, 100*time.Millisecond)
+					continue
+				}
+				book.accept(id)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}

@@ -1,0 +1,26 @@
+//go:build faults
+
+// Package faults kills real servers and processes under load, and checks what
+// the blocks promise. It takes minutes, so it has a command of its own:
+//
+//	go test -tags faults -timeout 1h -v ./internal/faults
+//
+// With -short, each fault happens once.
+package faults
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+// TestMain is also the program of the consumers that the tests kill.
+func TestMain(m *testing.M) {
+	if spec := os.Getenv(consumerVariable); spec != "" {
+		fmt.Println(consume(spec))
+		os.Exit(1)
+	}
+	testserver.Main(m)
+}
