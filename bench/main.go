@@ -36,6 +36,9 @@ var suites = []suite{
 	{"ratelimit", benchRatelimit},
 	{"bloom", benchBloom},
 	{"cache", benchCache},
+	{"delayqueue", benchRedisQueue},
+	{"delayqueue", benchRabbitQueue},
+	{"jwtauth", benchJWT},
 }
 
 // bench is one run.
@@ -68,7 +71,8 @@ func run() (err error) {
 	flag.IntVar(&b.rounds, "rounds", 11, "rounds for each side of a row")
 	flag.DurationVar(&b.length, "round", 150*time.Millisecond, "length of a round")
 	flag.Parse()
-	if *only != "" && !slices.ContainsFunc(suites, func(s suite) bool { return s.block == *only }) {
+	picked := slices.DeleteFunc(slices.Clone(suites), func(s suite) bool { return *only != "" && s.block != *only })
+	if len(picked) == 0 {
 		return fmt.Errorf("there is no benchmark of %q", *only)
 	}
 	if b.rounds < 1 || b.length <= 0 {
@@ -88,10 +92,8 @@ func run() (err error) {
 	}
 
 	fmt.Print(tableHead)
-	for _, s := range suites {
-		if *only == "" || *only == s.block {
-			b.runSuite(s)
-		}
+	for _, s := range picked {
+		b.runSuite(s)
 	}
 	if *chart != "" {
 		return os.WriteFile(*chart, drawChart(b.rows), 0o644)

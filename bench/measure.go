@@ -47,6 +47,15 @@ func (b *bench) compare(r row, ours, theirs side) {
 	b.report(r)
 }
 
+// alone gives the median of a side that has no twin to take turns with.
+func (b *bench) alone(s side) float64 {
+	figures := make([]float64, 1+b.rounds)
+	for i := range figures {
+		figures[i] = s()
+	}
+	return median(figures[1:])
+}
+
 func (b *bench) report(r row) {
 	r.block = b.block
 	b.rows = append(b.rows, r)
