@@ -73,9 +73,9 @@ func retryPayment(ctx context.Context, rdb redis.UniversalClient) error {
 	defer requests.Close()
 
 	var charges, receipts atomic.Int32
-	charge := func(context.Context) ([]byte, error) {
+	charge := func(ctx context.Context) ([]byte, error) {
 		charges.Add(1)
-		return []byte("receipt"), nil
+		return []byte("receipt"), ctx.Err()
 	}
 	req := idempotency.Request{Scope: "user:42", Key: "order:1001", Fingerprint: "45.00"}
 	var clients sync.WaitGroup
