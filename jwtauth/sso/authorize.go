@@ -35,11 +35,11 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) (outcome stri
 	if state := query.Get("state"); state != "" {
 		answer.Set("state", state)
 	}
-	if refused := checkAuthorization(query); refused != nil {
-		answer.Set("error", refused.Code)
-		answer.Set("error_description", refused.Description)
+	if code, why := checkAuthorization(query); code != "" {
+		answer.Set("error", code)
+		answer.Set("error_description", why)
 		redirect(w, target, answer)
-		return refused.Code, nil
+		return code, nil
 	}
 	user, signedIn := jwtauth.FromContext(r.Context())
 	if !signedIn {
@@ -73,18 +73,19 @@ func (s *Server) readAuthorization(r *http.Request) (query url.Values, target st
 	return nil, ""
 }
 
-func checkAuthorization(query url.Values) *oauthError {
+// checkAuthorization returns the OAuth error code for a request, or "".
+func checkAuthorization(query url.Values) (code, description string) {
 	challenge := query.Get("code_challenge")
 	digest, err := base64.RawURLEncoding.Strict().DecodeString(challenge)
 	switch {
 	case query.Get("response_type") == "":
-		return &oauthError{"invalid_request", "response_type is required"}
+		return "invalid_request", "response_type is required"
 	case query.Get("response_type") != "code":
-		return &oauthError{"unsupported_response_type", "response_type must be code"}
+		return "unsupported_response_type", "response_type must be code"
 	case query.Get("code_challenge_method") != "S256" || err != nil || len(digest) != 32 || len(challenge) != 43:
-		return &oauthError{"invalid_request", "a code_challenge with the method S256 is required"}
+		return "invalid_request", "a code_challenge with the method S256 is required"
 	}
-	return nil
+	return "", ""
 }
 
 // redirect adds to the query that target has, and leaves the rest as it was registered.
