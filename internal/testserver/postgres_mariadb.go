@@ -43,7 +43,7 @@ func (s *sqlServer) start(t testing.TB, ready string, stop os.Signal, launch fun
 		if err != nil {
 			return err
 		}
-		dir, err := os.MkdirTemp("", "purlin-sql-")
+		dir, err := os.MkdirTemp("", "purlin-sql-") //nolint:usetesting // the server outlives this test
 		if err != nil {
 			return err
 		}

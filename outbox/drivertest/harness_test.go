@@ -153,16 +153,11 @@ func (f *fixture) once(o *outbox.Outbox, scope, id string) (first bool) {
 
 type queues = map[string]delayqueue.Scheduler
 
-func (f *fixture) run(o *outbox.Outbox, to queues) (stop func()) {
-	ctx, cancel := context.WithCancel(f.t.Context())
+// run relays until the test ends.
+func (f *fixture) run(o *outbox.Outbox, to queues) {
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(f.t, o.Run(ctx, to)) })
-	stop = func() {
-		cancel()
-		running.Wait()
-	}
-	f.t.Cleanup(stop)
-	return stop
+	running.Go(func() { assert.NoError(f.t, o.Run(f.t.Context(), to)) })
+	f.t.Cleanup(running.Wait)
 }
 
 func (f *fixture) exec(statement string) {
