@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin/flashsale"
+)
+
+// bareTake is the script of the blog posts: no buyers, no repeats, no queue.
+const bareTake = `if tonumber(redis.call('GET', KEYS[1])) > 0 then redis.call('DECR', KEYS[1]) return 1 end return 0`
+
+func benchFlashsale(b *bench) {
+	const peer = "a check-and-DECR script"
+	sales := must(flashsale.New(b.client(), "bench", flashsale.Config{}))
+	b.later(sales.Close)
+	rdb, script := b.client(), redis.NewScript(bareTake)
+	bare := func(stock int) side {
+		key := "stock:" + strconv.Itoa(stock)
+		check(rdb.Set(b.ctx, key, stock, 0).Err())
+		return b.rate(crowd, func(int) {
+			expect(must(script.Run(b.ctx, rdb, []string{key}).Int()) == min(stock, 1), "the script gave the wrong answer")
+		})
+	}
+
+	s := b.newSale(sales, "in stock", plenty)
+	b.compare(row{work: "reserve, one item in stock", peer: peer, unit: perSecond, target: 2}, b.rate(crowd, s.reserve), bare(plenty))
+	expect(int64(must(sales.Remaining(b.ctx, s.id))) == plenty-s.buyers.Load(), "Purlin did not take a unit for each reservation")
+
+	s = b.newSale(sales, "sold out", 100)
+	spread(100, s.reserve)
+	losers := numbered("loser:", 20_000)
+	b.compare(row{work: "refuse when sold out", peer: peer, unit: perSecond, target: 20}, b.rate(crowd, func(n int) {
+		_, err := sales.Reserve(b.ctx, flashsale.Request{SaleID: s.id, Buyer: losers[n%len(losers)], RequestID: "1"})
+		if !errors.Is(err, flashsale.ErrSoldOut) {
+			expect(false, "Purlin said %v of a sold-out sale", err)
+		}
+	}), bare(0))
+
+	if !b.wants("200,000 reservations") {
+		return
+	}
+	memory := row{work: "200,000 reservations: Redis memory for each", peer: itself, unit: bytesEach}
+	speed := row{work: "200,000 reservations: reserve", peer: itself, unit: perSecond}
+	fill := func(n int) (bytes, rate float64) {
+		bytes = b.redisBytes(func() {
+			s := b.newSale(sales, "large", n)
+			rate = float64(n) / seconds(func() { spread(n, s.reserve) })
+		})
+		return bytes / float64(n), rate
+	}
+	memory.theirs, speed.theirs = fill(20_000)
+	memory.ours, speed.ours = fill(200_000)
+	b.report(speed)
+	b.report(memory)
+}
+
+// sale is an open sale, in which each reservation is a new buyer's.
+type sale struct {
+	b      *bench
+	sales  *flashsale.Sales
+	id     string
+	buyers atomic.Int64
+}
+
+func (b *bench) newSale(sales *flashsale.Sales, id string, stock int) *sale {
+	check(sales.Prepare(b.ctx, flashsale.Sale{ID: id, Stock: stock, Start: time.Now().Add(-time.Minute), End: time.Now().Add(time.Hour)},
+		func(context.Context) ([]flashsale.Request, error) { return nil, nil }))
+	return &sale{b: b, sales: sales, id: id}
+}
+
+func (s *sale) reserve(int) {
+	must(s.sales.Reserve(s.b.ctx, flashsale.Request{SaleID: s.id, Buyer: strconv.FormatInt(s.buyers.Add(1), 10), RequestID: "1"}))
+}

@@ -1,0 +1,15 @@
+-- Adds stock to a sale, or pauses or resumes it.
+--
+-- KEYS   as in sale.lua
+-- ARGV   "left" and how much to add, or "paused" and 1 or 0
+-- Reply  "ok" or "unknown"
+return once(function()
+  if state() ~= 'open' then
+    return 'unknown'
+  elseif ARGV[1] == 'left' then
+    redis.call('HINCRBY', sale, 'left', ARGV[2])
+  else
+    redis.call('HSET', sale, 'paused', ARGV[2])
+  end
+  return 'ok', 0
+end)

@@ -1,0 +1,24 @@
+-- Begins to build a sale, unless it is there or is being built.
+--
+-- KEYS   as in sale.lua
+-- ARGV   the builder, its lease, "1" if it knows what has been sold, the stock, the
+--        limit for a buyer, the start, the finish, and the retention
+-- Reply  "there", "busy", "started" (too late not to know) or "yours"
+return once(function()
+  local now, was = now_ms(), state()
+  if was == 'open' then
+    return 'there'
+  elseif was and tonumber(redis.call('HGET', sale, 'lease')) > now then
+    return 'busy'
+  elseif ARGV[3] ~= '1' and now >= tonumber(ARGV[6]) then
+    return 'started'
+  end
+  redis.call('HSET', sale, 'state', 'building', 'builder', ARGV[1], 'lease', int(now + ARGV[2]),
+    'left', ARGV[4], 'per_buyer', ARGV[5], 'start', ARGV[6], 'finish', ARGV[7])
+  redis.call('UNLINK', book, queue, winners)
+  redis.call('HSET', book, 'kept', 1)
+  redis.call('ZADD', queue, '+inf', 'kept')
+  redis.call('SET', winners, '00000000')
+  keep_sale(math.max(ARGV[7] - now, 0) + ARGV[8])
+  return 'yours', 0
+end)

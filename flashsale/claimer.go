@@ -1,0 +1,159 @@
+package flashsale
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+const (
+	// slowPoll finds what pub/sub failed to announce.
+	slowPoll   = 3 * time.Second
+	afterFault = 250 * time.Millisecond
+	maxClaim   = 64 // from one sale at once
+
+	// What claim.lua says in place of a wait.
+	nonePending = -1
+	finished    = -2
+)
+
+// claim is a reservation that this process holds.
+type claim struct {
+	reservation      Reservation
+	record, deadline string
+	retried          bool
+}
+
+// claimer is one Run's source of reservations. It takes the sales in turn, so that a
+// busy one holds up no other.
+type claimer struct {
+	*Sales
+	box *inbox
+
+	next   map[string]time.Time // when to ask each sale that may have reservations
+	over   map[string]bool      // the sales on the list that can have no more
+	listed map[string]bool
+	read   time.Time // the list
+}
+
+func (c *claimer) Wake() <-chan struct{} { return c.box.wake }
+
+func (c *claimer) Exchange(ctx context.Context, done []*claim, free int) ([]*claim, time.Duration, error) {
+	if c.next == nil {
+		c.next, c.over = map[string]time.Time{}, map[string]bool{}
+	}
+	noticed, inDoubt := c.box.take()
+	for _, job := range done {
+		if job.retried {
+			noticed = append(noticed, job.reservation.SaleID)
+		}
+	}
+	if inDoubt {
+		noticed = slices.Concat(noticed, slices.Collect(maps.Keys(c.next)), slices.Collect(maps.Keys(c.over)))
+		c.read = time.Time{}
+	}
+	now := time.Now()
+	for _, saleID := range noticed {
+		c.hurry(saleID, now)
+	}
+	if free == 0 {
+		return nil, slowPoll, nil
+	}
+	if now.Sub(c.read) >= slowPoll {
+		c.readList(ctx, now)
+	}
+
+	claims := c.claim(ctx, c.due(now, free), free)
+	idle := time.Until(c.read.Add(slowPoll))
+	for _, at := range c.next {
+		idle = min(idle, time.Until(at))
+	}
+	return claims, idle, nil
+}
+
+// hurry makes a sale due, and keeps its place if it is.
+func (c *claimer) hurry(saleID string, now time.Time) {
+	if at, known := c.next[saleID]; !known || at.After(now) {
+		c.next[saleID] = now
+	}
+	delete(c.over, saleID)
+}
+
+// readList goes on with the sales that it knows if the list cannot be had.
+func (c *claimer) readList(ctx context.Context, now time.Time) {
+	c.read = now
+	reply, err := c.claims.Do(ctx, rediscall.Read("ZRANGE", c.list, "0", "-1"))
+	if err != nil {
+		c.events.Note(ctx, "claim", "error", err)
+		return
+	}
+	c.listed = make(map[string]bool, reply.Len())
+	for i := range reply.Len() {
+		saleID := reply.At(i).Text()
+		c.listed[saleID] = true
+		if _, known := c.next[saleID]; !known && !c.over[saleID] {
+			c.next[saleID] = now
+		}
+	}
+	maps.DeleteFunc(c.over, func(saleID string, _ bool) bool { return !c.listed[saleID] })
+}
+
+// due returns up to limit sales, those that have waited longest first.
+func (c *claimer) due(now time.Time, limit int) []string {
+	var due []string
+	for saleID, at := range c.next {
+		if !at.After(now) {
+			due = append(due, saleID)
+		}
+	}
+	slices.SortFunc(due, func(a, b string) int { return c.next[a].Compare(c.next[b]) })
+	return due[:min(len(due), limit)]
+}
+
+func (c *claimer) claim(ctx context.Context, sales []string, free int) (claims []*claim) {
+	calls := make([]rediscall.Call, len(sales))
+	for i, saleID := range sales {
+		calls[i] = claimScript.Call(c.keys(saleID),
+			rediscall.Int(min(free/len(sales), maxClaim)), rediscall.Millis(c.cfg.Timeout+claimMargin), rediscall.Millis(c.cfg.Retention))
+	}
+	for i, result := range c.claims.DoEach(ctx, calls) {
+		saleID, reply := sales[i], result.Reply
+		if result.Err != nil {
+			c.events.Note(ctx, "claim", "error", result.Err)
+			c.next[saleID] = time.Now().Add(afterFault)
+			continue
+		}
+		for j := 2; j < reply.Len(); j++ {
+			record := reply.At(j).Text()
+			if reservation, err := readRecord(saleID, record); err != nil {
+				c.events.Note(ctx, "claim", "error", err)
+			} else if reservation.State == Pending {
+				claims = append(claims, &claim{reservation: reservation, record: record, deadline: reply.At(1).Text()})
+			}
+		}
+		c.plan(ctx, saleID, reply.At(0).Int())
+	}
+	return claims
+}
+
+// plan decides when to ask a sale again.
+func (c *claimer) plan(ctx context.Context, saleID string, wait int64) {
+	switch {
+	case wait == finished:
+		c.over[saleID] = true
+		delete(c.next, saleID)
+	case wait == nonePending && !c.listed[saleID]:
+		delete(c.next, saleID)
+	case wait == nonePending:
+		c.next[saleID] = time.Now().Add(slowPoll)
+	default:
+		c.next[saleID] = time.Now().Add(min(time.Duration(wait)*time.Millisecond, slowPoll))
+		// Redis may have lost the list, and other processes must find the sale if this one dies.
+		if c.listed != nil && !c.listed[saleID] {
+			c.listed[saleID] = c.enlist(ctx, c.claims, saleID, time.Time{}) == nil
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package flashsale
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Input past these limits is refused with [ErrInvalid]. A buyer or a request id has
+// 1 to 1,024 bytes.
+const (
+	MaxSaleID = 100           // bytes, so that a key fits VARCHAR(255)
+	MaxData   = 4 << 10       // bytes
+	MaxUnits  = 1_000_000_000 // of stock, in a request, or for a buyer
+	MaxSales  = 100_000       // that are open, or within their retention
+)
+
+var (
+	// ErrSoldOut means that fewer units are left than were asked for. Some may come back.
+	ErrSoldOut = errors.New("flashsale: sold out")
+	// ErrBuyerLimit means that the buyer would hold more than [Sale.PerBuyer].
+	ErrBuyerLimit = errors.New("flashsale: over the limit for one buyer")
+	// ErrNotOpen means that the sale has not started, has ended or is paused.
+	ErrNotOpen = errors.New("flashsale: the sale is not open")
+	// ErrUnknownSale means that the sale was never prepared, or that Redis has lost
+	// it. [Sales.Prepare] brings it back.
+	ErrUnknownSale = errors.New("flashsale: the sale is not in Redis")
+	// ErrUnknownReservation means that a key is no reservation's, or that Redis has
+	// lost it before its order was written.
+	ErrUnknownReservation = errors.New("flashsale: the reservation is not in Redis")
+	// ErrBadPass means that a pass has expired, is another's, or was never issued.
+	ErrBadPass = errors.New("flashsale: the pass is not valid")
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid = errors.New("flashsale: invalid argument")
+)
+
+// Reserver is the buyer's side of a sale.
+type Reserver interface {
+	// Reserve takes units for a buyer. A request that has a reservation gets it
+	// again, in its present state. Refusals are [ErrSoldOut], [ErrBuyerLimit],
+	// [ErrNotOpen] and [ErrUnknownSale].
+	Reserve(ctx context.Context, req Request) (Reservation, error)
+}
+
+// Sale is some stock, and when it is sold. Its times are judged by Redis's clock.
+type Sale struct {
+	ID         string
+	Stock      int // in all, with what has been sold
+	PerBuyer   int // Default: 1
+	Start, End time.Time
+}
+
+// Request is a buyer's wish.
+type Request struct {
+	SaleID, Buyer string
+	RequestID     string // the buyer's own: the same one gets the same reservation
+	Quantity      int    // Default: 1
+	Data          []byte // for the order writer: price, address
+}
+
+// Reservation is units that are held for a request.
+type Reservation struct {
+	Request
+	Key   string // the same for the same sale, buyer and request id, and for no other
+	State State
+}
+
+// State is how far a reservation has come.
+type State string
+
+// The states of a reservation.
+const (
+	Pending   State = "pending"   // its order has yet to be written
+	Confirmed State = "confirmed" // the order writer has returned nil
+	Released  State = "released"  // it holds no units any more
+)
+
+// Status is a reservation, and why it was released.
+type Status struct {
+	Reservation
+	Reason string // the start of the text given to [Reject] or [Discard]; else ""
+}
+
+// refusal is an order writer's final word.
+type refusal struct {
+	verdict string // as settle.lua reads it
+	cause   error
+}
+
+func (r *refusal) Error() string { return "flashsale: " + r.verdict + ": " + r.reason() }
+func (r *refusal) Unwrap() error { return r.cause }
+
+func (r *refusal) reason() string {
+	if r.cause == nil {
+		return ""
+	}
+	return r.cause.Error()
+}
+
+// Reject is what an order writer returns to release a reservation, and put its
+// units back on sale. err's text becomes [Status.Reason], which buyers may be shown.
+func Reject(err error) error { return &refusal{"rejected", err} }
+
+// Discard is [Reject] without putting the units back: the database is sold out.
+func Discard(err error) error { return &refusal{"discarded", err} }

@@ -1,0 +1,123 @@
+package flashsale_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/flashsale"
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+func TestPrepareNeverResetsASale(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		sales := selling(t, r.Client(), 3, 1)
+		reserve(t, sales, request("a", "1"))
+		require.NoError(t, sales.Prepare(t.Context(), openSale(50, 9), nil))
+		assert.Equal(t, 2, remaining(t, sales))
+		assert.ErrorIs(t, refusal(t, sales, request("a", "2")), flashsale.ErrBuyerLimit)
+	})
+}
+
+func TestLosingAnyKeyStopsTheSaleUntilItIsRebuilt(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		sales, ctx := selling(t, r.Client(), 4, 2), t.Context()
+		order := reserve(t, sales, flashsale.Request{SaleID: saleID, Buyer: "a", RequestID: "1", Quantity: 2})
+		lost := 0
+		for key := range r.Keys() {
+			if strings.HasSuffix(key, ":sales") {
+				continue
+			}
+			lost++
+			require.NoError(t, r.Admin().Del(ctx, key).Err())
+			assert.ErrorIs(t, refusal(t, sales, request("b", "1")), flashsale.ErrUnknownSale, key)
+			assert.ErrorIs(t, sales.Release(ctx, order.Key), flashsale.ErrUnknownSale)
+			assert.ErrorIs(t, sales.Prepare(ctx, openSale(4, 2), nil), flashsale.ErrInvalid)
+
+			require.NoError(t, sales.Prepare(ctx, openSale(4, 2), sold(order.Request, flashsale.Request{Buyer: "c"})))
+			assert.Equal(t, 1, remaining(t, sales))
+			assert.ErrorIs(t, refusal(t, sales, request("a", "2")), flashsale.ErrBuyerLimit)
+			assert.Equal(t, flashsale.Confirmed, reserve(t, sales, order.Request).State)
+		}
+		assert.Equal(t, 4, lost)
+		require.NoError(t, sales.Release(ctx, order.Key))
+		assert.Equal(t, 3, remaining(t, sales))
+	})
+}
+
+func TestOneOfManyProcessesRebuildsAndNothingIsSoldMeanwhile(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		orders := make([]flashsale.Request, 450)
+		for i := range orders {
+			orders[i] = request(strconv.Itoa(i), "1")
+		}
+		var reads atomic.Int32
+		var wg sync.WaitGroup
+		for range 4 {
+			sales := newSales(t, r.Client(), flashsale.Config{})
+			wg.Go(func() {
+				assert.NoError(t, sales.Prepare(t.Context(), openSale(500, 1), func(context.Context) ([]flashsale.Request, error) {
+					reads.Add(1)
+					assert.ErrorIs(t, refusal(t, sales, request("eager", "1")), flashsale.ErrUnknownSale)
+					return orders, nil
+				}))
+				left, err := sales.Remaining(t.Context(), saleID)
+				assert.NoError(t, err)
+				assert.Equal(t, 50, left)
+			})
+		}
+		wg.Wait()
+		assert.EqualValues(t, 1, reads.Load())
+	})
+}
+
+func TestFailedOrOvertakenBuildOpensNothingWrong(t *testing.T) {
+	r, ctx := testserver.Embedded(t), t.Context()
+	sales, other, down := newSales(t, r.Client(), flashsale.Config{}), newSales(t, r.Client(), flashsale.Config{}), errors.New("down")
+	require.ErrorIs(t, sales.Prepare(ctx, openSale(3, 1), func(context.Context) ([]flashsale.Request, error) { return nil, down }), down)
+	assert.ErrorIs(t, refusal(t, sales, request("a", "1")), flashsale.ErrUnknownSale)
+
+	require.NoError(t, sales.Prepare(ctx, openSale(3, 1), func(context.Context) ([]flashsale.Request, error) {
+		r.Advance(time.Minute) // this process stalls, and another takes over
+		require.NoError(t, other.Prepare(ctx, openSale(3, 1), sold()))
+		reserve(t, other, request("a", "1"))
+		return []flashsale.Request{request("stale", "1")}, nil
+	}))
+	assert.Equal(t, 2, remaining(t, sales))
+}
+
+func TestPrepareSurvivesLostReplies(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		rdb, proxy := r.Proxied()
+		sales := selling(t, rdb, 1, 1)
+		for _, step := range []string{":sales", "\r\n777\r\n", "the buyer", "\r\nopen\r\n"} {
+			r.Flush()
+			proxy.LoseReply(t, step, func() {
+				assert.NoError(t, sales.Prepare(t.Context(), openSale(777, 1), sold(request("the buyer", "1"))))
+			})
+			assert.Equal(t, 776, remaining(t, sales))
+		}
+	})
+}
+
+func TestOrderThatCommitsAfterTheRebuildIsCounted(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		sales := selling(t, r.Client(), 3, 1)
+		key := reserve(t, sales, request("a", "1")).Key
+		run(t, sales, func(ctx context.Context, _ flashsale.Reservation) error {
+			r.Flush()
+			return sales.Prepare(ctx, openSale(3, 1), sold())
+		})
+		awaitState(t, sales, key, flashsale.Confirmed)
+		assert.Equal(t, 2, remaining(t, sales))
+		assert.ErrorIs(t, refusal(t, sales, request("a", "2")), flashsale.ErrBuyerLimit)
+	})
+}

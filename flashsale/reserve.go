@@ -1,0 +1,50 @@
+package flashsale
+
+import (
+	"context"
+
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+// Reserve implements [Reserver]. After [purlin.ErrUnavailable] or a context's error the
+// buyer may or may not have a reservation: send the same request again to find out.
+func (s *Sales) Reserve(ctx context.Context, req Request) (Reservation, error) {
+	if err := req.complete(); err != nil {
+		return Reservation{}, err
+	}
+	op := s.events.Begin("reserve")
+	if s.soldOut.refuses(req.SaleID, req.Buyer) && s.redis.Closed() == nil {
+		op.End(ctx, "sold_out_local", nil)
+		return Reservation{}, ErrSoldOut
+	}
+	key := req.key()
+	reply, err := s.redis.Do(ctx, reserveScript.Call(s.keys(req.SaleID), s.channel, req.SaleID).
+		Merge(idOf(key), "b"+req.Buyer, rediscall.Int(req.Quantity), req.record(), digestText(req.Buyer)))
+	if err != nil {
+		op.End(ctx, "", err)
+		return Reservation{}, err
+	}
+
+	var reservation Reservation
+	var outcome string
+	switch reply.At(0).Text()[reply.Index] {
+	case 'n':
+		outcome, reservation = "reserved", Reservation{Request: req, Key: key, State: Pending}
+	case 'r':
+		outcome = "repeat"
+		reservation, err = readRecord(req.SaleID, reply.At(1).At(reply.Index).Text())
+	case 's':
+		s.takeSnapshot(ctx, req.SaleID)
+		outcome, err = "sold_out", ErrSoldOut
+	case 'f':
+		outcome, err = "sold_out", ErrSoldOut
+	case 'l':
+		outcome, err = "buyer_limit", ErrBuyerLimit
+	case 'c':
+		outcome, err = "not_open", ErrNotOpen
+	default:
+		outcome, err = "unknown_sale", ErrUnknownSale
+	}
+	op.End(ctx, outcome, nil)
+	return reservation, err
+}

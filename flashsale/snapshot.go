@@ -1,0 +1,108 @@
+package flashsale
+
+import (
+	"context"
+	"maps"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+const (
+	snapshotLife = time.Second
+	// maxWinners bounds a snapshot. A sale with more goes on asking Redis.
+	maxWinners = 1 << 20
+	digestLen  = 8
+
+	// unusedFor is how long a snapshot is kept to be added to.
+	unusedFor = time.Minute
+)
+
+// snapshot is a sold-out sale as Redis has promised that it will stay.
+type snapshot struct {
+	until   time.Time
+	winners map[uint32]struct{}
+
+	builder string // these say how much of Redis's list winners holds
+	length  int
+}
+
+// snapshots holds an entry for each sale that has lately been sold out.
+type snapshots struct {
+	bySale sync.Map // to *snapshotEntry
+}
+
+type snapshotEntry struct {
+	latest atomic.Pointer[snapshot]
+	taking atomic.Bool
+}
+
+// refuses reports whether the sale is sold out, and the buyer is surely no winner.
+func (s *snapshots) refuses(saleID, buyer string) bool {
+	entry, ok := s.bySale.Load(saleID)
+	if !ok {
+		return false
+	}
+	latest := entry.(*snapshotEntry).latest.Load()
+	if time.Until(latest.until) <= 0 {
+		return false
+	}
+	_, won := latest.winners[digest(buyer)]
+	return !won
+}
+
+func (s *snapshots) forget(saleID string) {
+	s.bySale.Delete(saleID)
+}
+
+func (s *snapshots) entry(saleID string) *snapshotEntry {
+	entry, ok := s.bySale.Load(saleID)
+	if !ok {
+		s.bySale.Range(func(id, old any) bool {
+			if time.Since(old.(*snapshotEntry).latest.Load().until) > unusedFor {
+				s.bySale.Delete(id)
+			}
+			return true
+		})
+		fresh := new(snapshotEntry)
+		fresh.latest.Store(&snapshot{until: time.Now()})
+		entry, _ = s.bySale.LoadOrStore(saleID, fresh)
+	}
+	return entry.(*snapshotEntry)
+}
+
+// takeSnapshot has one of the callers who were refused fetch the winners for all.
+func (s *Sales) takeSnapshot(ctx context.Context, saleID string) {
+	entry := s.soldOut.entry(saleID)
+	if !entry.taking.CompareAndSwap(false, true) {
+		return
+	}
+	defer entry.taking.Store(false)
+	old, asked := entry.latest.Load(), time.Now()
+	if asked.Before(old.until) {
+		return
+	}
+	reply, err := s.redis.Do(ctx, snapshotScript.Call(s.keys(saleID),
+		rediscall.Millis(snapshotLife), rediscall.Int(maxWinners*digestLen), old.builder, rediscall.Int(old.length)))
+	if err != nil || reply.Len() == 0 {
+		return // the next refusal tries again
+	}
+
+	// It ends a little before Redis's promise does, whose clock may run faster.
+	life := time.Duration(reply.At(0).Int()) * time.Millisecond * 9 / 10
+	from, added := int(reply.At(2).Int()), reply.At(3).Text()
+	next := &snapshot{until: asked.Add(life), winners: old.winners, builder: reply.At(1).Text(), length: from + len(added)}
+	if from == 0 {
+		next.winners = make(map[uint32]struct{}, len(added)/digestLen)
+	} else if added != "" {
+		next.winners = maps.Clone(old.winners)
+	}
+	for ; len(added) >= digestLen; added = added[digestLen:] {
+		winner, _ := strconv.ParseUint(added[:digestLen], 16, 32) // digestText wrote it
+		next.winners[uint32(winner)] = struct{}{}
+	}
+	entry.latest.Store(next)
+}
