@@ -30,20 +30,26 @@ func TestABadStartSaysWhyAndWritesNothing(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 		return path
 	}
-	for name, c := range map[string]struct{ flag, value, want string }{
-		"beyond loopback":   {"-addr", ":0", "beyond loopback"},
-		"port in use":       {"-addr", silent, "in use"},
-		"missing words":     {"-words", "nope.txt", "nope.txt"},
-		"words in GBK":      {"-words", file("pear\n\xb1\xbf\xb5\xb0\n"), "line 2"},
-		"no words":          {"-words", file("\n"), "holds no words"},
-		"data is a file":    {"-data", file(""), "not a directory"},
-		"no data folder":    {"-data", "", "must name a folder"},
-		"no time to pay":    {"-pay-within", "0s", "from 1s"},
-		"Redis down":        {"-redis", "redis://:hunter2@" + closing.Addr(), "cannot reach redis://" + closing.Addr()},
-		"Redis silent":      {"-redis", "redis://:hunter2@" + silent, "cannot reach"},
-		"Sentinel silent":   {"-redis", "redis+sentinel://" + silent + "?master_name=m&password=hunter2", "cannot reach"},
-		"Redis, no scheme":  {"-redis", "ann:hunter2@" + silent, "not a URL"},
-		"Redis, a slash":    {"-redis", "redis://ann:1/hunter2@" + silent, "percent-encode"},
+	// In two lots, since so many processes at once would starve each other.
+	expectBadStarts(t, map[string]badStart{
+		"beyond loopback":  {"-addr", ":0", "beyond loopback"},
+		"port in use":      {"-addr", silent, "in use"},
+		"missing words":    {"-words", "nope.txt", "nope.txt"},
+		"words in GBK":     {"-words", file("pear\n\xb1\xbf\xb5\xb0\n"), "line 2"},
+		"no words":         {"-words", file("\n"), "holds no words"},
+		"data is a file":   {"-data", file(""), "not a directory"},
+		"no data folder":   {"-data", "", "must name a folder"},
+		"no time to pay":   {"-pay-within", "0s", "from 1s"},
+		"Redis down":       {"-redis", "redis://:hunter2@" + closing.Addr(), "cannot reach redis://" + closing.Addr()},
+		"Redis silent":     {"-redis", "redis://:hunter2@" + silent, "cannot reach"},
+		"Sentinel silent":  {"-redis", "redis+sentinel://" + silent + "?master_name=m&password=hunter2", "cannot reach"},
+		"Redis, no scheme": {"-redis", "ann:hunter2@" + silent, "not a URL"},
+		"Redis, a slash":   {"-redis", "redis://ann:1/hunter2@" + silent, "percent-encode"},
+		"RabbitMQ down":    {"-amqp", "amqp://ann:hunter2@" + closing.Addr(), "cannot reach amqp://" + closing.Addr()},
+		"RabbitMQ silent":  {"-amqp", "amqp://ann:hunter2@" + silent, "cannot reach"},
+		"RabbitMQ, a sign": {"-amqp", "amqp://ann:%hunter2@" + silent, "percent-encode"},
+	})
+	expectBadStarts(t, map[string]badStart{
 		"PostgreSQL down":   {"-db", "postgres://ann:hunter2@" + closing.Addr() + "/shop", "cannot reach postgres://" + closing.Addr()},
 		"PostgreSQL option": {"-db", "postgres://" + silent + "/shop?password=hunter2&sslmode=maybe", "options"},
 		"MySQL silent":      {"-db", "mysql://ann:hunter2@" + silent + "/shop", "cannot reach"},
@@ -51,10 +57,13 @@ func TestABadStartSaysWhyAndWritesNothing(t *testing.T) {
 		"MySQL, not a URL":  {"-db", "ann:hunter2@tcp(" + silent + ")/shop", "not a URL"},
 		"no database name":  {"-db", "mysql://ann:hunter2@" + silent, "database's name"},
 		"another database":  {"-db", "oracle://ann:hunter2@" + silent + "/shop", "postgres://"},
-		"RabbitMQ down":     {"-amqp", "amqp://ann:hunter2@" + closing.Addr(), "cannot reach amqp://" + closing.Addr()},
-		"RabbitMQ silent":   {"-amqp", "amqp://ann:hunter2@" + silent, "cannot reach"},
-		"RabbitMQ, a sign":  {"-amqp", "amqp://ann:%hunter2@" + silent, "percent-encode"},
-	} {
+	})
+}
+
+type badStart struct{ flag, value, want string }
+
+func expectBadStarts(t *testing.T, cases map[string]badStart) {
+	for name, c := range cases {
 		s := launch(t, c.flag, c.value) // all of them, before the first is waited for
 		defer t.Run(name, func(t *testing.T) {
 			assert.Positive(t, s.ExitCode(20*time.Second))
