@@ -23,6 +23,5 @@
 //
 // Not where messages must arrive in order, nor as a log to replay. Scheduling
 // is no part of your database's transaction: a crash between a commit and
-// Schedule leaves no message, so schedule first and let the handler check the
-// database.
+// Schedule leaves no message, so send it through the outbox package.
 package delayqueue
