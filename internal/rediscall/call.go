@@ -101,6 +101,14 @@ func MGet(keys ...string) Call {
 	return Call{read: "MGET", own: keys, merges: true}
 }
 
+// Pool describes a run of the script on one key. On a single server, all such calls
+// of a batch that have the same args become one run, whatever their slots. The script
+// gets its arguments as after [Call.Merge], and in KEYS either each call's key or one
+// for them all. It cannot be [Receipted], as no key is there for the receipt.
+func (s *Script) Pool(args []string, key string, item ...string) Call {
+	return Call{script: s, args: args, own: []string{key}, item: item, merges: true}
+}
+
 // pooled reports whether the call merges with those on keys of any slot.
 func (c *Call) pooled() bool {
 	return c.keys == nil

@@ -183,16 +183,16 @@ func (c *Caller) await(ctx context.Context, t ticket) (Reply, error) {
 	case err != nil && t.command.pooled() && redis.HasErrorPrefix(err, "CROSSSLOT"):
 		// Some hosted servers take a plain client, and still mind slots.
 		c.slots.Store(true)
-		return c.Do(ctx, MGet(t.command.groups[t.group].keys...))
+		return c.Do(ctx, t.pooledCall())
 	case err != nil:
 		return Reply{}, c.wrap(err)
-	case t.command.pooled():
+	case t.command.pooled() && t.command.script == nil:
 		values, _ := t.command.value.([]any)
 		from := min(t.group*len(t.command.own), len(values))
 		return Reply{items: values[from:min(from+len(t.command.own), len(values))]}, nil
 	}
 	reply := newReply(t.command.value)
-	reply.Group, reply.Index = t.group, t.index
+	reply.Group, reply.Index, reply.Resent = t.group, t.index, t.command.resends > 0
 	return reply, nil
 }
 

@@ -56,6 +56,10 @@ func (c *command) join(call *Call) ticket {
 		c.items = append(c.items, call.item...)
 		return ticket{command: c, index: c.calls - 1}
 	}
+	if c.script != nil && c.pooled() {
+		c.items, c.groups = append(c.items, call.item...), append(c.groups, group{keys: call.own})
+		return ticket{command: c, group: c.calls - 1, index: c.calls - 1}
+	}
 	i := slices.IndexFunc(c.groups, func(g group) bool { return slices.Equal(g.keys, call.own) })
 	if i < 0 {
 		i, c.groups = len(c.groups), append(c.groups, group{keys: call.own})
@@ -68,6 +72,13 @@ func refused(call *Call, err error) ticket {
 	c := newCommand(call)
 	c.settle(nil, err)
 	return c.join(call)
+}
+
+// pooledCall returns the call that got the ticket.
+func (t ticket) pooledCall() Call {
+	call := t.command.Call
+	call.own, call.item = t.command.groups[t.group].keys, t.command.items[t.index*len(call.item):][:len(call.item)]
+	return call
 }
 
 // leave is called once for a ticket, with or without its result.
@@ -118,13 +129,14 @@ func (c *command) encode(ctx context.Context) wire {
 		args = appendEach(args, g.keys)
 	}
 	args = appendEach(args, c.args)
-	if c.script != nil {
+	switch {
+	case c.script == nil || !c.merges:
+	case c.own == nil || c.pooled():
+		args = appendEach(append(args, c.calls), c.items)
+	default:
 		for _, g := range c.groups {
 			args = append(args, g.calls)
 		}
-	}
-	if c.script != nil && c.merges && c.own == nil {
-		args = appendEach(append(args, c.calls), c.items)
 	}
 	if c.replay() == Receipted {
 		args = append(args, &c.sender, &c.number, min(c.resends, 1))

@@ -56,6 +56,25 @@ func TestReadsOfAnySlotsGetTheirOwnValues(t *testing.T) {
 	})
 }
 
+func TestPooledScriptCallsGetTheirOwnKeysAndItems(t *testing.T) {
+	echo := rediscall.NewScript(rediscall.Repeatable, `local out = {}
+		for i = 1, tonumber(ARGV[2]) do out[i] = ARGV[1] .. (KEYS[i] or KEYS[1]) .. ARGV[2 + i] end
+		return out`)
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		calls := make([]rediscall.Call, 300)
+		for i := range calls {
+			calls[i] = echo.Pool([]string{"arg"}, fmt.Sprintf("{%d}", i%70), rediscall.Int(i))
+		}
+		for _, c := range []*rediscall.Caller{newCaller(t, r.Client()), newCaller(t, r.Admin())} {
+			replies, err := c.DoAll(t.Context(), calls)
+			require.NoError(t, err)
+			for i, reply := range replies {
+				assert.Equal(t, fmt.Sprintf("arg{%d}%d", i%70, i), reply.At(reply.Index).Text())
+			}
+		}
+	})
+}
+
 func TestReadsOnOneServerBecomeOneCommand(t *testing.T) {
 	r := testserver.RealRedis(t)
 	calls, admin := pairs(t, r, 50), r.Admin()

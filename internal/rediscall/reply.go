@@ -13,6 +13,9 @@ type Reply struct {
 	// MergeOn, among those of its Group.
 	Group, Index int
 
+	// Resent says that an earlier copy of the command may have run, or may yet.
+	Resent bool
+
 	value any   // nil, int64 or string, as go-redis decodes them; or
 	items []any // of an array
 }
