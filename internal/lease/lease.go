@@ -13,6 +13,12 @@ var ErrLost = errors.New("the lease was lost")
 // Renew extends a lease by its TTL, and reports whether it was still held.
 type Renew func(context.Context) (held bool, err error)
 
+// Safe is how much of a TTL its holder can count on. The rest is for clocks that
+// run at different rates, and for the holder to stop.
+func Safe(ttl time.Duration) time.Duration {
+	return ttl - ttl/10
+}
+
 // Keep renews a lease every third of its TTL until stop is called or ctx ends.
 // asked is a moment before the call that won the lease.
 //
@@ -24,7 +30,7 @@ type Renew func(context.Context) (held bool, err error)
 // stop ends the context, and waits until no renewal is under way.
 func Keep(ctx context.Context, ttl time.Duration, asked time.Time, renew Renew) (held context.Context, stop func()) {
 	held, end := context.WithCancelCause(ctx)
-	safe := ttl - ttl/10
+	safe := Safe(ttl)
 	expiry := time.AfterFunc(time.Until(asked.Add(safe)), func() { end(ErrLost) })
 	done := make(chan struct{})
 	go func() {

@@ -1,0 +1,114 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/purlin/purlin"
+)
+
+// MaxPermits is the size limit of a [Semaphore].
+const MaxPermits = 1000
+
+var (
+	// ErrHeld means that the lock has a holder, or a waiter whose turn it is.
+	ErrHeld = errors.New("lock: held by another")
+
+	// ErrLost means that a lease ended before Unlock: another may hold the lock.
+	ErrLost = errors.New("lock: the lease was lost")
+)
+
+// Locker hands out leases on keys, which are any text of up to 1,024 bytes.
+type Locker interface {
+	// Lock waits for the key. ctx bounds the wait, not the lease.
+	Lock(ctx context.Context, key string) (Lease, error)
+	// TryLock returns [ErrHeld] where Lock would wait.
+	TryLock(ctx context.Context, key string) (Lease, error)
+}
+
+// Lease is a lock that is held.
+type Lease interface {
+	// Context ends with the cause [ErrLost] if the lock is lost, and also at Unlock.
+	// It has the values of the context that was given to Lock.
+	Context() context.Context
+	// Fence grows with every holder of the key: it is the last fence plus one, or
+	// Redis's time in microseconds if that is more.
+	Fence() int64
+	// Unlock frees the lock, even if ctx has ended, and never frees another's. It returns
+	// [ErrLost] if the lease ended first. If Redis does not answer, it returns the
+	// error and goes on trying in the background. Calling it again does nothing.
+	Unlock(ctx context.Context) error
+}
+
+// Config holds the settings of all three kinds of lock. A zero field means its default.
+type Config struct {
+	// TTL is how long a dead holder keeps a lock. A live one renews it every third
+	// of that. It must be at least 10 ms. Default: 30 s.
+	TTL time.Duration
+
+	// NoRenew lets each lease run out: its context ends after nine tenths of the TTL.
+	NoRenew bool
+
+	// Observer gets the operations "lock", "trylock", "renew", "unlock", "lease" (for
+	// one that is lost) and "job".
+	Observer purlin.Observer
+
+	// Logger is told of a quorum's failed servers, and of RunOn's faults. Default: slog.Default().
+	Logger *slog.Logger
+}
+
+// Locks keeps locks on one Redis, which may be a cluster.
+type Locks struct{ *locker }
+
+// New returns locks. It does no I/O.
+func New(rdb redis.UniversalClient, name string, cfg Config) (*Locks, error) {
+	l, err := newLocker("lock", []redis.UniversalClient{rdb}, name, 1, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Locks{l}, nil
+}
+
+// Quorum keeps each lock on a majority of independent servers, as Redlock does. A
+// lease's fence is on a majority before Lock returns, so fences grow whichever
+// servers answer and whatever their clocks say.
+type Quorum struct{ *locker }
+
+// NewQuorum returns locks on 3 to 15 servers, none a replica of another. It does no I/O.
+func NewQuorum(nodes []redis.UniversalClient, name string, cfg Config) (*Quorum, error) {
+	if len(nodes) < 3 || len(nodes) > 15 {
+		return nil, fmt.Errorf("lock: a quorum needs 3 to 15 servers, not %d", len(nodes))
+	}
+	l, err := newLocker("quorum", nodes, name, 1, cfg)
+	if err != nil {
+		return nil, err
+	}
+	for i, node := range nodes {
+		if slices.Contains(nodes[:i], node) {
+			return nil, errors.New("lock: a quorum was given one client twice")
+		}
+	}
+	return &Quorum{l}, nil
+}
+
+// Semaphore lets several holders have a key at once. Each permit is a [Lease], so
+// a dead holder's returns.
+type Semaphore struct{ *locker }
+
+// NewSemaphore returns a semaphore with that many permits for each key. It does no I/O.
+func NewSemaphore(rdb redis.UniversalClient, name string, permits int, cfg Config) (*Semaphore, error) {
+	if permits < 1 || permits > MaxPermits {
+		return nil, fmt.Errorf("lock: a semaphore needs 1 to %d permits, not %d", MaxPermits, permits)
+	}
+	l, err := newLocker("semaphore", []redis.UniversalClient{rdb}, name, permits, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Semaphore{l}, nil
+}

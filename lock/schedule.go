@@ -1,0 +1,162 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/purlin/purlin/internal/keyspace"
+	"github.com/purlin/purlin/internal/rediscall"
+)
+
+const (
+	// clockCheck is the longest that RunOn trusts the local clock, and its pause after a fault.
+	clockCheck = time.Second
+	// lastTickLife is how late the last tick of a schedule may run.
+	lastTickLife = 24 * time.Hour
+)
+
+var errSchedule = errors.New("lock: the schedule does not move forward")
+
+// Schedule gives the first tick after a time, or the zero time if there is none.
+// The schedules of cron libraries fit.
+type Schedule interface{ Next(time.Time) time.Time }
+
+// Every returns a schedule that ticks at the multiples of d, which must be positive:
+// every hour on the hour in UTC, for one.
+func Every(d time.Duration) Schedule { return every(d) }
+
+type every time.Duration
+
+func (d every) Next(t time.Time) time.Time {
+	return t.Truncate(time.Duration(d)).Add(time.Duration(d))
+}
+
+// RunOn runs job once for each tick of s among all the processes that call it, by
+// Redis's clock and under the key's lock. A tick that cannot start before the next is
+// skipped. A job that fails is logged, and not run again for that tick.
+//
+// The job's context is that of [Do]. When ctx ends, a running job has a third of the TTL
+// before its own context does. RunOn then returns nil, as it does after the last tick.
+func (l *Locks) RunOn(ctx context.Context, key string, s Schedule, job func(context.Context) error) error {
+	if err := keyspace.CheckID(block, "key", key); err != nil {
+		return err
+	}
+	if s == nil || job == nil {
+		return errors.New("lock: RunOn needs a schedule and a job")
+	}
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(l.open, stop)()
+	r := &runner{locks: l, key: key, record: []string{l.space.Key(key, "tick")}, schedule: s, job: job}
+	for failing := false; !r.finished && l.ended(waiting) == nil; {
+		err := r.step(waiting)
+		if errors.Is(err, errSchedule) {
+			return err
+		}
+		if err != nil && l.ended(waiting) == nil {
+			if !failing {
+				l.cfg.Logger.WarnContext(ctx, "lock: a schedule cannot reach Redis", "name", l.events.Name, "key", key, "error", err)
+			}
+			sleep(waiting, clockCheck)
+		}
+		failing = err != nil
+	}
+	if ctx.Err() == nil && !r.finished {
+		return errClosed
+	}
+	return nil
+}
+
+// runner is one call of RunOn.
+type runner struct {
+	locks    *Locks
+	key      string
+	record   []string
+	schedule Schedule
+	job      func(context.Context) error
+
+	tick     time.Time // the next to try for
+	token    string    // the same for all tries at one tick, as a failed one may have claimed it
+	finished bool
+}
+
+// step waits a while for the tick, or tries for it.
+func (r *runner) step(ctx context.Context) error {
+	now, _, err := r.call(ctx)
+	if err != nil {
+		return err
+	}
+	if r.tick.IsZero() {
+		return r.advance(now)
+	}
+	following := r.schedule.Next(r.tick)
+	if following.IsZero() {
+		following = r.tick.Add(lastTickLife)
+	}
+	switch {
+	case !following.After(r.tick):
+		return errSchedule
+	case now.Before(r.tick):
+		sleep(ctx, min(r.tick.Sub(now), clockCheck))
+		return nil
+	case !now.Before(following):
+		// Of the ticks that have passed, the one just after may still be in time.
+		if next := r.schedule.Next(following); next.IsZero() || now.Before(next) {
+			return r.advance(r.tick)
+		}
+		return r.advance(now)
+	}
+
+	inTime, cancel := context.WithTimeout(ctx, following.Sub(now))
+	defer cancel()
+	lease, err := r.locks.Lock(inTime, r.key)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := r.run(ctx, lease, following); err != nil {
+		return err
+	}
+	return r.advance(r.tick)
+}
+
+func (r *runner) advance(after time.Time) error {
+	r.tick, r.token = r.schedule.Next(after), r.locks.newToken()
+	r.finished = r.tick.IsZero()
+	if !r.finished && !r.tick.After(after) {
+		return errSchedule
+	}
+	return nil
+}
+
+// run claims the tick, runs the job if it is the first to, and frees the lease.
+func (r *runner) run(ctx context.Context, lease Lease, following time.Time) error {
+	l := r.locks
+	_, won, err := r.call(ctx, rediscall.Int(r.tick.UnixMicro()), rediscall.Int(following.UnixMicro()), r.token)
+	if !won {
+		_ = lease.Unlock(ctx) // nothing was done under it
+		return err
+	}
+	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		sleep(work, l.cfg.TTL/3)
+		cancel()
+	})()
+	op := l.events.Begin("job")
+	err = under(work, scopeKey{l, r.key}, lease, func(ctx context.Context, _ Lease) error { return r.job(ctx) })
+	if err != nil {
+		err = fmt.Errorf("lock: the job failed: %w", err)
+		l.cfg.Logger.ErrorContext(ctx, "lock: a scheduled job failed", "name", l.events.Name, "key", r.key, "error", err)
+	}
+	op.End(ctx, "done", err)
+	return nil
+}
+
+func (r *runner) call(ctx context.Context, args ...string) (now time.Time, won bool, err error) {
+	reply, err := r.locks.servers[0].caller.Do(ctx, tickScript.Call(r.record, args...))
+	return time.UnixMicro(reply.At(0).Int()), reply.At(1).Int() == 1, err
+}
