@@ -39,6 +39,7 @@ var suites = []suite{
 	{"delayqueue", benchRedisQueue},
 	{"delayqueue", benchRabbitQueue},
 	{"jwtauth", benchJWT},
+	{"lock", benchLock},
 	{"flashsale", benchFlashsale},
 }
 

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/bsm/redislock"
+	"github.com/go-redsync/redsync/v4"
+	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/purlin/purlin/lock"
+)
+
+const lockTTL = 30 * time.Second // Purlin's default
+
+// tryLock takes a key, and returns what frees it; or nil, if another has the key.
+type tryLock func(key string) (unlock func(context.Context) error)
+
+func benchLock(b *bench) {
+	newLocks := func() *lock.Locks {
+		locks := must(lock.New(b.client(), "bench", lock.Config{}))
+		b.later(locks.Close)
+		return locks
+	}
+	locks, client := newLocks(), redislock.New(b.client())
+	ours := func(key string) func(context.Context) error {
+		lease, err := locks.TryLock(b.ctx, key)
+		if errors.Is(err, lock.ErrHeld) {
+			return nil
+		}
+		return must(lease, err).Unlock
+	}
+	theirs := func(key string) func(context.Context) error {
+		held, err := client.Obtain(b.ctx, key, lockTTL, nil)
+		if errors.Is(err, redislock.ErrNotObtained) {
+			return nil
+		}
+		return must(held, err).Release
+	}
+	b.compare(row{work: "lock and unlock, 10,000 keys", peer: "bsm/redislock", unit: perSecond, target: 2},
+		b.cycles(ours, 10_000), b.cycles(theirs, 10_000))
+	b.compare(row{work: "lock and unlock, 100,000 keys", peer: itself, unit: perSecond}, b.cycles(ours, 100_000), b.cycles(ours, 10_000))
+
+	purlinClient := func() func() func() {
+		locks := newLocks()
+		return func() func() {
+			lease := must(locks.Lock(b.ctx, "handed"))
+			return func() { check(lease.Unlock(b.ctx)) }
+		}
+	}
+	redsyncClient := func() func() func() {
+		mutex := redsync.New(goredis.NewPool(b.client())).NewMutex("handed")
+		return func() func() {
+			check(mutex.LockContext(b.ctx))
+			return func() { expect(must(mutex.UnlockContext(b.ctx)), "redsync did not hold its lock") }
+		}
+	}
+	b.compare(row{work: "hand-over to a waiter in another client", peer: "redsync", unit: milliseconds, target: 50},
+		handOvers(purlinClient(), purlinClient()), handOvers(redsyncClient(), redsyncClient()))
+}
+
+// cycles locks and unlocks keys. Both libraries' unlock fails unless the lock was held.
+func (b *bench) cycles(try tryLock, n int) side {
+	keys := numbered("key:", n)
+	unlock := try(keys[0])
+	expect(unlock != nil && try(keys[0]) == nil, "a lock did not exclude a second holder")
+	check(unlock(b.ctx))
+	return b.rate(crowd, func(n int) {
+		// Two goroutines seldom meet on a key; a refusal is not counted as work.
+		for ; ; n += len(keys)/2 + 1 {
+			if unlock := try(keys[n%len(keys)]); unlock != nil {
+				check(unlock(b.ctx))
+				return
+			}
+		}
+	})
+}
+
+// handOvers gives the median time, in ms, from the start of an unlock until a waiter
+// has the lock. Each function waits for the lock, and returns what frees it.
+func handOvers(holder, waiter func() (unlock func())) side {
+	return func() float64 {
+		delays := make([]float64, 5)
+		for i := range delays {
+			unlock := holder()
+			var got time.Time
+			var waiting errgroup.Group
+			waiting.Go(func() (err error) {
+				defer catch(&err)
+				unlock := waiter()
+				got = time.Now()
+				unlock()
+				return nil
+			})
+			// The hold varies, so that it is not in step with a waiter that polls.
+			time.Sleep(20*time.Millisecond + rand.N(200*time.Millisecond))
+			freed := time.Now()
+			unlock()
+			check(waiting.Wait())
+			expect(got.After(freed), "a waiter got a lock that was held")
+			delays[i] = got.Sub(freed).Seconds() * 1000
+		}
+		return median(delays)
+	}
+}
