@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -186,6 +187,24 @@ func TestUnlockTellsWaitersByPubSub(t *testing.T) {
 	_, err := notices.ReceiveMessage(within(t, soon))
 	assert.NoError(t, err)
 	waiting.Wait()
+}
+
+// Polling alone would need more than twice the wait's time for so many tries.
+func TestEachNoticeMakesAWaiterTryAgain(t *testing.T) {
+	t.Parallel()
+	r := testserver.RealRedis(t)
+	l, admin, ctx := newLocks(t, r.Client(), lock.Config{}), r.Admin(), within(t, soon)
+	lease, err := l.Lock(ctx, "a")
+	require.NoError(t, err)
+	require.NoError(t, admin.ConfigResetStat(ctx).Err())
+	var waiting sync.WaitGroup
+	waiting.Go(func() { assert.NoError(t, lock.Do(ctx, l, "a", nothing)) })
+	defer waiting.Wait()
+	hundred := regexp.MustCompile(`cmdstat_evalsha:calls=\d{3}`)
+	for !hundred.MatchString(admin.Info(ctx, "commandstats").Val()) {
+		require.NoError(t, admin.Publish(ctx, "test:lock:v1:{:test}:freed", "test:lock:v1:{a}").Err())
+	}
+	unlock(t, lease)
 }
 
 func TestDeadWaiterKeepsItsPlaceOnlyBriefly(t *testing.T) {

@@ -97,7 +97,7 @@ func (l *locker) Lock(ctx context.Context, key string) (Lease, error) {
 // TryLock takes the key, or returns [ErrHeld]. It does not pass those that wait.
 func (l *locker) TryLock(ctx context.Context, key string) (Lease, error) {
 	return l.acquire(ctx, "trylock", key, func(ctx context.Context, key string) (*holding, error) {
-		h, _, err := l.attempt(ctx, key, "")
+		h, _, err := l.attempt(ctx, l.newErrand(key))
 		return h, err
 	})
 }
@@ -120,11 +120,11 @@ func (l *locker) acquire(ctx context.Context, name, key string, get func(context
 }
 
 // attempt asks for the key once. Unless it wins, it gives back whatever it may have got.
-func (l *locker) attempt(ctx context.Context, key, place string) (*holding, answer, error) {
+func (l *locker) attempt(ctx context.Context, e errand) (*holding, answer, error) {
 	if err := l.ended(ctx); err != nil {
 		return nil, answer{}, err
 	}
-	c, asked := l.newClaim(key, place), time.Now()
+	c, asked := l.newClaim(e), time.Now()
 	got := l.ask(ctx, c, (*server).take)
 	if got.yes && len(l.servers) > 1 {
 		// Every later majority meets this one, and so learns of the fence.

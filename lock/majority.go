@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/purlin/purlin"
@@ -17,7 +18,7 @@ const (
 )
 
 // ask puts a request to every server, and returns as soon as the outcome is known. It
-// is an error if no majority answers. A claim makes one ask at a time.
+// is an error if no majority answers.
 func (l *locker) ask(ctx context.Context, c *claim, r request) answer {
 	return l.vote(ctx, c, r, false)
 }
@@ -65,16 +66,21 @@ func (l *locker) vote(ctx context.Context, c *claim, r request, patient bool) an
 	return sum
 }
 
-// scatter sends a request to each server, after the claim's last one to that server has
-// ended, so that a slow server sees them in order. They go on when ctx ends.
+// sequence has a slow server see an errand's requests in order. Otherwise a claim that
+// was given up could block its successor, or put a waiter back in a line that it has left.
+type sequence struct {
+	mu   sync.Mutex
+	last []chan struct{} // for each server, closed when its latest request has ended
+}
+
+// scatter sends a request to each server. They go on when ctx ends.
 func (l *locker) scatter(ctx context.Context, c *claim, r request) <-chan answer {
-	if c.turns == nil {
-		c.turns = make([]chan struct{}, len(l.servers))
-	}
+	c.order.mu.Lock()
+	defer c.order.mu.Unlock()
 	answers := make(chan answer, len(l.servers))
 	for i, s := range l.servers {
-		before, done := c.turns[i], make(chan struct{})
-		c.turns[i] = done
+		before, done := c.order.last[i], make(chan struct{})
+		c.order.last[i] = done
 		err := s.caller.Go(ctx, func(ctx context.Context) {
 			defer close(done)
 			if before != nil {

@@ -34,17 +34,31 @@ var (
 	tickScript  = rediscall.NewScript(rediscall.Repeatable, tickSource)
 )
 
-// claim is one attempt at a key, and the lease that it may become.
-type claim struct {
-	key, token string
-	place      string // in the key's line in Redis, or ""
-	fence      atomic.Int64
-	doubts     atomic.Uint32   // a bit for each server that may yet get a copy of take
-	turns      []chan struct{} // in a quorum, closed when that server's last request has ended
+// errand is what the claims of one Lock or TryLock share.
+type errand struct {
+	key   string
+	place string    // in the key's line in Redis, or ""
+	order *sequence // of the requests to a quorum; nil for one server
 }
 
-func (l *locker) newClaim(key, place string) *claim {
-	return &claim{key: key, token: l.newToken(), place: place}
+func (l *locker) newErrand(key string) errand {
+	e := errand{key: key}
+	if len(l.servers) > 1 {
+		e.order = &sequence{last: make([]chan struct{}, len(l.servers))}
+	}
+	return e
+}
+
+// claim is one attempt at a key, and the lease that it may become.
+type claim struct {
+	errand
+	token  string
+	fence  atomic.Int64
+	doubts atomic.Uint32 // a bit for each server that may yet get a copy of take
+}
+
+func (l *locker) newClaim(e errand) *claim {
+	return &claim{errand: e, token: l.newToken()}
 }
 
 func (c *claim) doubted(server int) bool {

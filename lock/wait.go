@@ -20,7 +20,8 @@ func (l *locker) wait(ctx context.Context, key string) (*holding, error) {
 		return nil, l.ended(ctx)
 	}
 	defer l.lines.leave(key)
-	h, refusal, err := l.attempt(ctx, key, "")
+	e := l.newErrand(key)
+	h, refusal, err := l.attempt(ctx, e)
 	if !errors.Is(err, ErrHeld) {
 		return h, err
 	}
@@ -30,9 +31,9 @@ func (l *locker) wait(ctx context.Context, key string) (*holding, error) {
 		s.freed.Start()
 	}
 	// A place sorts the same on every server, so a quorum's waiters cannot block each other.
-	place := fmt.Sprintf("%017d-%s", refusal.ticket, l.newToken())
+	e.place = fmt.Sprintf("%017d-%s", refusal.ticket, l.newToken())
 	for l.ended(ctx) == nil {
-		if h, refusal, err = l.attempt(ctx, key, place); err == nil {
+		if h, refusal, err = l.attempt(ctx, e); err == nil {
 			return h, nil
 		} else if !errors.Is(err, ErrHeld) {
 			break
@@ -47,7 +48,7 @@ func (l *locker) wait(ctx context.Context, key string) (*holding, error) {
 	if errors.Is(err, ErrHeld) {
 		err = l.ended(ctx)
 	}
-	l.abandon(ctx, l.newClaim(key, place), err)
+	l.abandon(ctx, l.newClaim(e), err)
 	return nil, err
 }
 

@@ -30,9 +30,12 @@ func main() {
 			panic(err)
 		}
 		defer locks.Close()
-		deposit := func(_ context.Context, lease lock.Lease) error {
+		deposit := func(ctx context.Context, lease lock.Lease) error {
 			read := balance.Load()
 			time.Sleep(10 * time.Millisecond) // without the lock, another would write meanwhile
+			if err := context.Cause(ctx); err != nil {
+				return err // the lock may be another's by now
+			}
 			balance.Store(read + 1)
 			fmt.Printf("instance %d wrote %2d with fence %d\n", instance, read+1, lease.Fence())
 			return nil
