@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin/captcha"
 	"github.com/purlin/purlin/examples/shop/catalog"
 	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/internal/testserver"
@@ -32,11 +34,39 @@ const (
 // The tests run their own binary as the shop, so that they meet the real process,
 // with the race detector if they have it.
 func TestMain(m *testing.M) {
-	if os.Getenv(beTheShop) != "" {
+	switch os.Getenv(beTheShop) {
+	case "":
+		testserver.Main(m)
+	case "as shipped":
 		main()
-		return
+	default:
+		(&shop{captchas: easySums{}}).main()
 	}
-	testserver.Main(m)
+}
+
+// easySums all come to 42. A question's id is its scope.
+type easySums struct{}
+
+const solved = `"captcha_id":"sign-in","captcha_answer":"42"`
+
+func (easySums) Issue(_ context.Context, scope string) (captcha.Challenge, error) {
+	return captcha.Challenge{ID: scope}, nil
+}
+
+func (easySums) Verify(_ context.Context, scope, id, answer string) error {
+	if id != scope {
+		return captcha.ErrNoChallenge
+	} else if answer != "42" {
+		return captcha.ErrMismatch
+	}
+	return nil
+}
+
+// solve answers the sum on a page.
+func solve(page answer, form url.Values) url.Values {
+	form.Set("captcha_id", find(`name="captcha_id" value="(.*?)"`, page.body))
+	form.Set("captcha_answer", "42")
+	return form
 }
 
 type instance struct {
@@ -47,10 +77,18 @@ type instance struct {
 
 func launch(t *testing.T, args ...string) *instance {
 	t.Helper()
+	return launchAs(t, "with easy sums", args...)
+}
+
+func launchAs(t *testing.T, kind string, args ...string) *instance {
+	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
 	// The developer's own settings must not lead a test to their servers.
-	env := []string{beTheShop + "=1", "SHOP_DATA=", "SHOP_DB=", "SHOP_REDIS=", "SHOP_AMQP=", "SHOP_WORDS=", "SHOP_PAY_WITHIN=", "SHOP_ADDR=127.0.0.1:0"}
+	env := []string{
+		beTheShop + "=" + kind, "GORACE=atexit_sleep_ms=0", "SHOP_NEW_PASSWORD=", "SHOP_CPU_PROFILE=",
+		"SHOP_DATA=", "SHOP_DB=", "SHOP_REDIS=", "SHOP_AMQP=", "SHOP_WORDS=", "SHOP_PAY_WITHIN=", "SHOP_ADDR=127.0.0.1:0",
+	}
 	s := &instance{t: t, dir: t.TempDir()}
 	s.Process, err = testserver.StartProcess(s.dir, env, self, args...)
 	require.NoError(t, err)
@@ -94,7 +132,7 @@ func (s *instance) awaitCancel(id, by string) {
 
 func eventually(t *testing.T, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "it did not happen")
 	}
 }
@@ -201,8 +239,25 @@ func (a answer) is(status int, code string) {
 func (s *instance) browser(phone string) *visitor {
 	s.t.Helper()
 	v := s.visitor()
-	code := find(`<strong>(\d{6})</strong>`, v.submit("/sign-in", url.Values{"phone": {phone}}).body)
+	code := find(`<strong>(\d{6})</strong>`, v.askForCode(phone).body)
 	require.Contains(s.t, v.submit("/sign-in", url.Values{"phone": {phone}, "code": {code}}).body, "Sign out")
+	return v
+}
+
+func (v *visitor) askForCode(phone string) answer {
+	return v.submit("/sign-in", solve(v.get("/sign-in"), url.Values{"phone": {phone}}))
+}
+
+func (s *instance) password() string { return find(`only this once: (\w+)`, s.Output()) }
+
+// merchant signs in with the password that one of the instances has printed.
+func merchant(at *instance, others ...*instance) *visitor {
+	at.t.Helper()
+	v, password := at.visitor(), at.password()
+	for _, s := range others {
+		password += s.password()
+	}
+	require.Equal(at.t, "/admin", v.submit("/admin/sign-in", url.Values{"password": {password}}).path)
 	return v
 }
 
@@ -215,7 +270,7 @@ func (s *instance) apiClient(phone string) *visitor {
 }
 
 func (v *visitor) newCode(phone string) string {
-	v.post("/api/v1/codes", `{"phone":"`+phone+`"}`).is(202, "ok")
+	v.post("/api/v1/codes", `{"phone":"`+phone+`",`+solved+`}`).is(202, "ok")
 	return data[[]struct{ Code string }](v.get("/api/v1/phone"), 200, "ok")[0].Code
 }
 

@@ -26,7 +26,9 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/web"
 )
 
-func main() {
+func main() { new(shop).main() }
+
+func (s *shop) main() {
 	cfg, err := parseConfig(os.Args[1:], os.Getenv, os.Stderr)
 	if errors.Is(err, flag.ErrHelp) {
 		return
@@ -37,7 +39,7 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := run(ctx, cfg); err != nil && !errors.Is(err, context.Canceled) {
+	if err := s.run(ctx, cfg); err != nil && !errors.Is(err, context.Canceled) {
 		fmt.Fprintln(os.Stderr, "shop:", err)
 		os.Exit(1)
 	}
@@ -45,14 +47,13 @@ func main() {
 }
 
 // run serves until ctx ends, and then finishes the work that it holds.
-func run(ctx context.Context, cfg config) (err error) {
+func (s *shop) run(ctx context.Context, cfg config) (err error) {
 	listener, err := listen(cfg.addr)
 	if err != nil {
 		return fmt.Errorf("-addr: %w", err)
 	}
 	defer listener.Close()
 
-	var s shop
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.wire(ctx, cfg); err != nil {
 		return err

@@ -50,9 +50,9 @@ func TestBadRequestsAreRefusedInTheEnvelopeAndWriteNothing(t *testing.T) {
 		{"POST", reviews, `{"rating":5,"text":"\u200b"}`, 422, "invalid"},
 		{"POST", reviews, `{"rating":5,"text":"` + strings.Repeat("茶", 2001) + `"}`, 422, "invalid"},
 		{"POST", "/api/v1/products/unicorn/reviews", `{"rating":5,"text":"a"}`, 404, "not_found"},
-		{"POST", "/api/v1/codes", `{"phone":"12"}`, 422, "bad_phone"},
-		{"POST", "/api/v1/codes", `{"phone":"ann@example.com"}`, 422, "bad_phone"},
-		{"POST", "/api/v1/codes", `{"phone":"202 555 0143"}`, 429, "too_many_requests"},
+		{"POST", "/api/v1/codes", `{"phone":"12",` + solved + `}`, 422, "bad_phone"},
+		{"POST", "/api/v1/codes", `{"phone":"ann@example.com",` + solved + `}`, 422, "bad_phone"},
+		{"POST", "/api/v1/codes", `{"phone":"202 555 0143",` + solved + `}`, 429, "too_many_requests"},
 		{"POST", "/api/v1/sessions", `{"phone":"+12025550199","code":"123456"}`, 422, "no_code"},
 		{"POST", "/api/v1/sessions/refresh", `{"refresh_token":"made up"}`, 401, "sign_in_required"},
 		{"GET", "/api/v1/products/" + strings.Repeat("x", 2000), ``, 404, "not_found"},
@@ -154,8 +154,8 @@ func TestRefusedFormsKeepWhatWasTyped(t *testing.T) {
 	v, phone := s.visitor(), "202 555 0143"
 	next := find(`name="next" value="(.*?)"`, v.get("/checkout/kite").body)
 
-	v.submit("/sign-in", url.Values{"phone": {phone}})
-	again := v.submit("/sign-in", url.Values{"phone": {phone}}) // a double click
+	v.askForCode(phone)
+	again := v.askForCode(phone)
 	assert.Equal(t, http.StatusTooManyRequests, again.status)
 	assert.NotEmpty(t, again.header.Get("Retry-After"))
 	code := find(`<strong>(\d{6})</strong>`, again.body)

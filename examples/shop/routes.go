@@ -10,13 +10,13 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/web"
 )
 
-func (s *shop) routes(limitRequests, limitWrites web.Middleware) http.Handler {
+func (s *shop) routes(g guards) http.Handler {
 	mux := http.NewServeMux()
 	unlimited := web.NewRouter(mux)
 	unlimited.Handle("GET /healthz", s.health)
 	unlimited.Handle("GET /static/{file}", web.Static)
 
-	limited := unlimited.With(limitRequests)
+	limited := unlimited.With(g.requests)
 
 	// A form posts to its own page, so that signing in can lead back to it.
 	public := limited.With(s.accounts.Browse)
@@ -24,21 +24,30 @@ func (s *shop) routes(limitRequests, limitWrites web.Middleware) http.Handler {
 	public.Handle("GET /search", s.catalog.SearchPage)
 	public.Handle("GET /products/{id}", s.catalog.ProductPage)
 
-	pages := limited.With(s.accounts.Recognize, s.accounts.Renew)
+	pages := limited.With(s.accounts.Recognize)
 	pages.Handle("GET /sign-in", s.accounts.SignInPage)
 	pages.Handle("POST /sign-in", s.accounts.SignInForm)
 	pages.Handle("POST /sign-out", s.accounts.SignOutForm)
 
 	ownPages := pages.With(s.accounts.AskToSignIn)
+	ownPages.Handle("GET /devices", s.accounts.DevicesPage)
+	ownPages.Handle("POST /devices", s.accounts.DevicesForm)
 	ownPages.Handle("GET /orders", s.orders.ListPage)
 	ownPages.Handle("GET /orders/{id}", s.orders.OrderPage)
 	ownPages.Handle("GET /checkout/{id}", s.orders.CheckoutPage)
 
-	forms := ownPages.With(limitWrites)
+	forms := ownPages.With(g.writes)
 	forms.Handle("POST /products/{id}", s.catalog.ReviewForm)
 	forms.Handle("POST /checkout/{id}", s.orders.CheckoutForm)
 	forms.Handle("POST /orders/{id}", s.orders.PayForm)
 
+	limited.Handle("GET /admin/sign-in", s.admin.SignInPage)
+	limited.With(g.passwords).Handle("POST /admin/sign-in", s.admin.SignInForm)
+	office := limited.With(s.admin.Require)
+	office.Handle("GET /admin", s.admin.OfficePage)
+	office.Handle("POST /admin/sign-out", s.admin.SignOutForm)
+
+	limited.Handle("POST /api/v1/captchas", s.accounts.CaptchaAPI)
 	limited.Handle("POST /api/v1/codes", s.accounts.SendCodeAPI)
 	limited.Handle("GET /api/v1/phone", s.accounts.PhoneAPI)
 	limited.Handle("POST /api/v1/sessions", s.accounts.SignInAPI)
@@ -50,13 +59,17 @@ func (s *shop) routes(limitRequests, limitWrites web.Middleware) http.Handler {
 	limited.With(s.accounts.Recognize).Handle("GET /api/v1/search", s.catalog.SearchAPI)
 
 	own := limited.With(s.accounts.Require)
+	own.Handle("GET /api/v1/sessions", s.accounts.DevicesAPI)
+	own.Handle("DELETE /api/v1/sessions", s.accounts.SignOutEverywhereAPI)
+	own.Handle("DELETE /api/v1/sessions/{id}", s.accounts.SignOutDeviceAPI)
 	own.Handle("DELETE /api/v1/sessions/current", s.accounts.SignOutAPI)
 	own.Handle("GET /api/v1/orders", s.orders.ListAPI)
 	own.Handle("GET /api/v1/orders/{id}", s.orders.OrderAPI)
 
-	writes := own.With(limitWrites)
+	own.With(g.writes).Handle("POST /api/v1/order-tokens", s.orders.TokenAPI) // a token is never stored for replay
+
+	writes := own.With(g.writes, g.once)
 	writes.Handle("POST /api/v1/products/{id}/reviews", s.catalog.PostReviewAPI)
-	writes.Handle("POST /api/v1/order-tokens", s.orders.TokenAPI)
 	writes.Handle("POST /api/v1/orders", s.orders.PlaceAPI)
 	writes.Handle("POST /api/v1/orders/{id}/payment", s.orders.PayAPI)
 

@@ -88,7 +88,7 @@ func TestAStopFinishesTheRequestUnderWay(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		s := open(t)
-		addr, body := strings.TrimPrefix(s.url, "http://"), `{"phone":"+12025550143"}`
+		addr, body := strings.TrimPrefix(s.url, "http://"), `{"phone":"+12025550143",`+solved+`}`
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", addr)
 		require.NoError(t, err)
 		t.Cleanup(func() { conn.Close() })

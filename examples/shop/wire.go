@@ -16,8 +16,10 @@ import (
 	"github.com/purlin/purlin/authcode"
 	"github.com/purlin/purlin/bloom"
 	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/captcha"
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/examples/shop/account"
+	"github.com/purlin/purlin/examples/shop/admin"
 	"github.com/purlin/purlin/examples/shop/catalog"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/keyfile"
@@ -27,6 +29,7 @@ import (
 	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/jwtauth"
 	"github.com/purlin/purlin/outbox"
+	"github.com/purlin/purlin/passhash"
 	"github.com/purlin/purlin/ratelimit"
 	"github.com/purlin/purlin/sensitive"
 )
@@ -34,12 +37,14 @@ import (
 // shop is one instance. It keeps no state of its own, so any number can share a
 // Redis, a database and a data folder.
 type shop struct {
-	db  *database.DB
-	rdb redis.UniversalClient
+	db       *database.DB
+	rdb      redis.UniversalClient
+	captchas captcha.Service
 
 	accounts *account.Service
 	catalog  *catalog.Service
 	orders   *order.Service
+	admin    *admin.Service
 
 	handler http.Handler
 	workers []func(context.Context) error // each runs until its context ends
@@ -68,7 +73,14 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 		return err
 	}
 
-	if err := s.wireAccounts(cfg.data); err != nil {
+	key, err := keyfile.SigningKey(filepath.Join(cfg.data, "sessions.pem"))
+	if err != nil {
+		return err
+	}
+	if err := s.wireCaptchas(); err != nil {
+		return err
+	}
+	if err := s.wireAccounts(cfg.data, key); err != nil {
 		return err
 	}
 	if err := s.wireCatalog(ctx, words, wordsToTry); err != nil {
@@ -77,19 +89,14 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 	if err := s.wireOrders(ctx, unpaid, cfg.payWithin); err != nil {
 		return err
 	}
-
-	// Both limits are far above what a person does, double clicks included.
-	requests, err := s.limit("shop-requests", ratelimit.TokenBucket(20, time.Second, 200), nil)
+	if err := s.wireAdmin(ctx, key, cfg.newPassword); err != nil {
+		return err
+	}
+	guards, err := s.wireGuards()
 	if err != nil {
 		return err
 	}
-	writes, err := s.limit("shop-writes", ratelimit.TokenBucket(1, time.Second, 60), func(r *http.Request) ratelimit.Request {
-		return ratelimit.Request{Key: "user:" + web.User(r)}
-	})
-	if err != nil {
-		return err
-	}
-	s.handler = s.routes(requests, writes)
+	s.handler = s.routes(guards)
 	return nil
 }
 
@@ -116,12 +123,21 @@ func (s *shop) wireDatabase(ctx context.Context, rawURL, folder string) (err err
 	return nil
 }
 
-func (s *shop) wireAccounts(folder string) error {
-	secret, err := keyfile.Secret(filepath.Join(folder, "codes.key"))
+func (s *shop) wireCaptchas() error {
+	if s.captchas != nil { // a test's, which cannot read pictures
+		return nil
+	}
+	captchas, err := captcha.New(s.rdb, "shop", captcha.Config{})
 	if err != nil {
 		return err
 	}
-	key, err := keyfile.SigningKey(filepath.Join(folder, "sessions.pem"))
+	s.own(captchas)
+	s.captchas = captchas
+	return nil
+}
+
+func (s *shop) wireAccounts(folder string, key jwtauth.Key) error {
+	secret, err := keyfile.Secret(filepath.Join(folder, "codes.key"))
 	if err != nil {
 		return err
 	}
@@ -148,7 +164,7 @@ func (s *shop) wireAccounts(folder string) error {
 	s.own(sessions)
 
 	s.accounts, err = account.New(account.Config{
-		DB: s.db, Codes: codes, Phone: phone, Sessions: sessions,
+		DB: s.db, Captchas: s.captchas, Codes: codes, Phone: phone, Sessions: sessions,
 		Cookies: jwtauth.Cookies{Name: "shop", Insecure: true}, // loopback has no TLS
 	})
 	return err
@@ -224,14 +240,33 @@ func (s *shop) wireOrders(ctx context.Context, unpaid delayqueue.Queue, payWithi
 	return s.orders.Sweep(ctx, time.Now()) // what fell due while the shop was shut
 }
 
-// limit counts requests by the key that request picks, or else by address.
-func (s *shop) limit(name string, rule ratelimit.Rule, request func(*http.Request) ratelimit.Request) (web.Middleware, error) {
-	limiter, err := ratelimit.New(s.rdb, name, ratelimit.Config{Rules: []ratelimit.Rule{rule.Named(name)}})
+func (s *shop) wireAdmin(ctx context.Context, key jwtauth.Key, newPassword bool) error {
+	passwords, err := passhash.New(passhash.Config{})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.own(limiter)
-	return ratelimit.Middleware(limiter, ratelimit.MiddlewareConfig{Request: request, OnError: web.Fail})
+	sessions, err := jwtauth.New(s.rdb, "shop-admin", jwtauth.Config{
+		Issuer: "shop", Audience: "shop-admin", Keys: []jwtauth.Key{key}, MaxIdle: 12 * time.Hour,
+	})
+	if err != nil {
+		return err
+	}
+	s.own(sessions)
+	if s.admin, err = admin.New(admin.Config{
+		DB: s.db, Passwords: passwords, Sessions: sessions, Cookies: jwtauth.Cookies{Name: "merchant", Insecure: true},
+	}); err != nil {
+		return err
+	}
+
+	generate := s.admin.FirstPassword
+	if newPassword {
+		generate = s.admin.NewPassword
+	}
+	password, err := generate(ctx)
+	if password != "" {
+		fmt.Printf("The merchant's password, for /admin, is shown only this once: %s\n", password)
+	}
+	return err
 }
 
 func (s *shop) describe(name, runsOn string) { s.parts = append(s.parts, part{name, runsOn}) }

@@ -1,5 +1,5 @@
 // Package account signs people in with a code sent to their phone, and keeps
-// their sessions. It uses authcode and jwtauth.
+// their sessions. It uses captcha, authcode and jwtauth.
 package account
 
 import (
@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/purlin/purlin/authcode"
+	"github.com/purlin/purlin/captcha"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/jwtauth"
@@ -26,6 +27,7 @@ var (
 // Config is what accounts run on. Every field is required.
 type Config struct {
 	DB       *database.DB
+	Captchas captcha.Service
 	Codes    authcode.Service
 	Phone    *Phone // where Codes sends to
 	Sessions *jwtauth.Auth
@@ -36,7 +38,8 @@ type Config struct {
 type Service struct {
 	cfg Config
 
-	// Recognize tells [web.User] who is signed in, and lets strangers pass.
+	// Recognize tells [web.User] who is signed in, and lets strangers pass. It renews
+	// a browser's cookies within the request, so not even a posted form notices.
 	Recognize web.Middleware
 	// Require is Recognize that answers strangers with 401.
 	Require web.Middleware
@@ -55,11 +58,14 @@ func New(cfg Config) (*Service, error) {
 	return &Service{cfg: cfg, Recognize: recognize, Require: require}, nil
 }
 
-func (s *Service) sendCode(ctx context.Context, number, address string) error {
+func (s *Service) sendCode(ctx context.Context, number, address string, sum web.Sum) error {
+	if err := sum.Check(ctx, s.cfg.Captchas, purpose); err != nil {
+		return err
+	}
 	return explain(s.cfg.Codes.Send(ctx, authcode.Request{To: number, Purpose: purpose, Client: address}))
 }
 
-func (s *Service) signIn(ctx context.Context, typedNumber, code string) (jwtauth.Pair, error) {
+func (s *Service) signIn(ctx context.Context, typedNumber, code, userAgent string) (jwtauth.Pair, error) {
 	number, err := s.cfg.Codes.Verify(ctx, typedNumber, purpose, code)
 	if err != nil {
 		return jwtauth.Pair{}, explain(err)
@@ -68,7 +74,7 @@ func (s *Service) signIn(ctx context.Context, typedNumber, code string) (jwtauth
 	if err != nil {
 		return jwtauth.Pair{}, err
 	}
-	return s.cfg.Sessions.Login(ctx, jwtauth.Identity{Subject: user})
+	return s.cfg.Sessions.Login(ctx, jwtauth.Identity{Subject: user, Device: deviceName(userAgent)})
 }
 
 // userWith returns the id of a number's user, whom the first sign-in creates.

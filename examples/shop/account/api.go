@@ -6,15 +6,25 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/web"
 )
 
+// CaptchaAPI asks the sum that SendCodeAPI needs the answer to.
+func (s *Service) CaptchaAPI(w http.ResponseWriter, r *http.Request) error {
+	sum, err := s.cfg.Captchas.Issue(r.Context(), purpose)
+	if err != nil {
+		return err
+	}
+	return web.Reply(w, http.StatusCreated, sum)
+}
+
 // SendCodeAPI sends a sign-in code.
 func (s *Service) SendCodeAPI(w http.ResponseWriter, r *http.Request) error {
 	body, err := web.ReadJSON[struct {
 		Phone string `json:"phone"`
+		web.Sum
 	}](r)
 	if err != nil {
 		return err
 	}
-	if err := s.sendCode(r.Context(), body.Phone, web.Address(r)); err != nil {
+	if err := s.sendCode(r.Context(), body.Phone, web.Address(r), body.Sum); err != nil {
 		return err
 	}
 	return web.Reply(w, http.StatusAccepted, nil)
@@ -38,7 +48,7 @@ func (s *Service) SignInAPI(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	pair, err := s.signIn(r.Context(), body.Phone, body.Code)
+	pair, err := s.signIn(r.Context(), body.Phone, body.Code, r.UserAgent())
 	if err != nil {
 		return err
 	}

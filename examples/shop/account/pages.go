@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/purlin/purlin/captcha"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 )
 
@@ -17,6 +18,7 @@ var signInPage = web.NewPage[signInView](templates, "sign-in.html")
 
 type signInView struct {
 	Number, Next string
+	Sum          captcha.Challenge
 	AskForCode   bool
 	Messages     []message
 }
@@ -27,7 +29,7 @@ func (s *Service) SignInPage(w http.ResponseWriter, r *http.Request) error {
 	if web.User(r) != "" {
 		return web.SeeOther(w, r, next)
 	}
-	return signInPage.Show(w, r, signInView{Next: next})
+	return s.askForNumber(w, r, signInView{Next: next}, nil)
 }
 
 // SignInForm sends a code to the number, or signs in if the form has the code.
@@ -37,10 +39,18 @@ func (s *Service) SignInForm(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	view := signInView{Number: form.Get("phone"), Next: localPath(form.Get("next"))}
-	if !form.Has("code") {
-		return s.askForCode(w, r, view, s.sendCode(r.Context(), view.Number, web.Address(r)))
+	if form.Has("again") {
+		return s.askForNumber(w, r, view, nil)
 	}
-	pair, err := s.signIn(r.Context(), view.Number, form.Get("code"))
+	if !form.Has("code") {
+		err := s.sendCode(r.Context(), view.Number, web.Address(r), web.SumIn(form))
+		// If it is too soon for another code, the last one is there to use.
+		if refusal, ok := errors.AsType[*web.Error](err); ok && refusal.RetryAfter == 0 {
+			return s.askForNumber(w, r, view, err)
+		}
+		return s.askForCode(w, r, view, err)
+	}
+	pair, err := s.signIn(r.Context(), view.Number, form.Get("code"), r.UserAgent())
 	if err != nil {
 		return s.askForCode(w, r, view, err)
 	}
@@ -50,13 +60,17 @@ func (s *Service) SignInForm(w http.ResponseWriter, r *http.Request) error {
 	return web.SeeOther(w, r, view.Next)
 }
 
-// askForCode does so even if sending was refused as too soon: after a double
-// click, the first click's code is there to use.
+func (s *Service) askForNumber(w http.ResponseWriter, r *http.Request, view signInView, refusal error) (err error) {
+	if view.Sum, err = s.cfg.Captchas.Issue(r.Context(), purpose); err != nil {
+		return err
+	}
+	return signInPage.Refuse(w, r, refusal, view)
+}
+
 func (s *Service) askForCode(w http.ResponseWriter, r *http.Request, view signInView, refusal error) (err error) {
-	if view.AskForCode = !errors.Is(refusal, errNumber); view.AskForCode {
-		if view.Messages, err = s.cfg.Phone.latest(r.Context(), 3); err != nil {
-			return err
-		}
+	view.AskForCode = true
+	if view.Messages, err = s.cfg.Phone.latest(r.Context(), 3); err != nil {
+		return err
 	}
 	return signInPage.Refuse(w, r, refusal, view)
 }

@@ -25,11 +25,7 @@ func KnownUsers(db *database.DB) func(context.Context, jwtauth.Identity) (jwtaut
 	}
 }
 
-// Renew follows Recognize. When a browser's access token has run out it trades the
-// refresh token within the same request, so not even a posted form notices.
-func (s *Service) Renew(next http.Handler) http.Handler { return s.renew(next, web.Fail) }
-
-// Browse is Recognize and Renew for pages that anyone may see. While sessions
+// Browse is Recognize for pages that anyone may see. While sessions
 // cannot be checked, it shows them as to a stranger, and keeps the cookies.
 func (s *Service) Browse(next http.Handler) http.Handler {
 	fail := func(w http.ResponseWriter, r *http.Request, err error) {
@@ -43,30 +39,10 @@ func (s *Service) Browse(next http.Handler) http.Handler {
 	if err != nil {
 		panic(err) // New has made one with the same settings
 	}
-	return recognize(s.renew(next, fail))
+	return recognize(next)
 }
 
-func (s *Service) renew(next http.Handler, fail func(http.ResponseWriter, *http.Request, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		token := s.cfg.Cookies.RefreshToken(r)
-		if web.User(r) != "" || token == "" {
-			next.ServeHTTP(w, r)
-			return
-		}
-		claims, err := s.renewCookies(r.Context(), w, token)
-		switch {
-		case err == nil:
-			next.ServeHTTP(w, r.WithContext(jwtauth.NewContext(r.Context(), claims)))
-		case errors.Is(err, errEnded):
-			s.cfg.Cookies.Clear(w)
-			next.ServeHTTP(w, r)
-		default:
-			fail(w, r, err) // an outage signs nobody out
-		}
-	})
-}
-
-// AskToSignIn follows Renew. It sends strangers to sign in, and then back.
+// AskToSignIn follows Recognize. It sends strangers to sign in, and then back.
 func (s *Service) AskToSignIn(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if web.User(r) == "" {
@@ -77,21 +53,9 @@ func (s *Service) AskToSignIn(next http.Handler) http.Handler {
 	})
 }
 
-func (s *Service) renewCookies(ctx context.Context, w http.ResponseWriter, token string) (*jwtauth.Claims, error) {
-	pair, err := s.refresh(ctx, token)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.cfg.Cookies.Set(w, pair); err != nil {
-		return nil, err
-	}
-	return s.cfg.Sessions.Verify(ctx, pair.Access)
-}
-
 func (s *Service) refresh(ctx context.Context, token string) (jwtauth.Pair, error) {
 	pair, err := s.cfg.Sessions.Refresh(ctx, token)
-	if errors.Is(err, jwtauth.ErrInvalid) || errors.Is(err, jwtauth.ErrExpired) ||
-		errors.Is(err, jwtauth.ErrRevoked) || errors.Is(err, jwtauth.ErrReplaced) {
+	if errors.Is(err, jwtauth.ErrRefused) {
 		return pair, errEnded
 	}
 	return pair, err

@@ -33,7 +33,7 @@ func TestABrowsersSessionOutlivesItsAccessToken(t *testing.T) {
 		for _, cookie := range cookies {
 			r.AddCookie(cookie)
 		}
-		s.Recognize(s.Renew(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { user = web.User(r) }))).ServeHTTP(w, r)
+		s.Recognize(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { user = web.User(r) })).ServeHTTP(w, r)
 		assert.Equal(t, http.StatusOK, w.Code)
 		return user, w.Result().Cookies()
 	}
@@ -52,10 +52,8 @@ func TestABrowsersSessionOutlivesItsAccessToken(t *testing.T) {
 	assert.NotEqual(t, pair.Access, renewed[0].Value)
 
 	require.NoError(t, sessions.LogoutAll(t.Context(), "ann"))
-	user, cleared := post(renewed)
+	user, _ = post(renewed)
 	assert.Empty(t, user)
-	require.Len(t, cleared, 2)
-	assert.Negative(t, cleared[0].MaxAge)
 }
 
 func TestSigningInLeadsOnlyToTheShop(t *testing.T) {

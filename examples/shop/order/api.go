@@ -7,7 +7,7 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/web"
 )
 
-// TokenAPI issues the one-time token that an order needs.
+// TokenAPI issues the one-time token that an order needs if it has no Idempotency-Key.
 func (s *Service) TokenAPI(w http.ResponseWriter, r *http.Request) error {
 	token, err := s.newToken(r.Context(), web.User(r))
 	if err != nil {

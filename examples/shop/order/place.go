@@ -24,6 +24,7 @@ var (
 	errQuantity = web.Invalid("An order needs a quantity from 1 to 10.")
 	errSoldOut  = web.Refusal(http.StatusConflict, "sold_out", "There are not that many left.")
 	errRepeated = web.Refusal(http.StatusConflict, "token_used", "This order has been placed already.")
+	errKey      = web.Refusal(http.StatusUnprocessableEntity, "key_reused", "The Idempotency-Key was used for a different order.")
 	errToken    = web.Refusal(http.StatusUnprocessableEntity, "token_invalid", "The order's token has expired or is not yours. Try again with a new one.")
 )
 
@@ -39,8 +40,7 @@ func (s *Service) newToken(ctx context.Context, buyer string) (string, error) {
 	return s.cfg.Tokens.Issue(ctx, scope(buyer))
 }
 
-// place makes one order for a token. Asked again, it returns that order with errRepeated.
-// A token that has made no order yet may be sent again.
+// place makes one order for an Idempotency-Key, a token, or both.
 func (s *Service) place(ctx context.Context, buyer string, req request) (Order, error) {
 	// What can be checked first does not cost the token.
 	if req.Quantity < 1 || req.Quantity > maxQuantity {
@@ -50,6 +50,32 @@ func (s *Service) place(ctx context.Context, buyer string, req request) (Order, 
 		return Order{}, err
 	}
 
+	key := web.RequestKey(ctx)
+	if key == "" {
+		return s.placeWithToken(ctx, buyer, req)
+	}
+	write := s.placeWithToken
+	if req.Token == "" {
+		write = s.insert
+	}
+	o, err := write(ctx, buyer, req)
+	if err == nil {
+		return o, nil
+	}
+	// If Redis has forgotten the key, its unique column has not.
+	switch first, findErr := s.find(ctx, buyer, `o.request`, key); {
+	case errors.Is(findErr, errNoOrder):
+		return o, err
+	case findErr == nil && (first.ProductID != req.ProductID || first.Quantity != req.Quantity):
+		return Order{}, errKey
+	default:
+		return first, findErr
+	}
+}
+
+// placeWithToken, asked again, returns the token's order with errRepeated. A token
+// that has made no order yet may be sent again.
+func (s *Service) placeWithToken(ctx context.Context, buyer string, req request) (Order, error) {
 	// On a double click the browser drops the first request, which may be the one
 	// that has the token. It must finish all the same.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), web.RequestTimeout)
@@ -102,9 +128,10 @@ func (s *Service) insert(ctx context.Context, buyer string, req request) (o Orde
 		// The price is the database's, never the cache's.
 		id, now := rand.Text(), time.Now()
 		if _, err := tx.ExecContext(ctx, `
-			INSERT INTO orders (id, token, user_id, product_id, quantity, total, status, placed_at, pay_by)
-			SELECT ?, ?, ?, id, ?, price * ?, ?, ?, ? FROM products WHERE id = ?`,
-			id, req.Token, buyer, req.Quantity, req.Quantity, Unpaid, now.UnixMilli(), now.Add(s.cfg.PayWithin).UnixMilli(), req.ProductID,
+			INSERT INTO orders (id, token, request, user_id, product_id, quantity, total, status, placed_at, pay_by)
+			SELECT ?, ?, ?, ?, id, ?, price * ?, ?, ?, ? FROM products WHERE id = ?`,
+			id, database.OrNull(req.Token), database.OrNull(web.RequestKey(ctx)), buyer, req.Quantity, req.Quantity,
+			Unpaid, now.UnixMilli(), now.Add(s.cfg.PayWithin).UnixMilli(), req.ProductID,
 		); err != nil {
 			return err
 		}

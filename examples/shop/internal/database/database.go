@@ -95,6 +95,9 @@ func Storable(text string) bool {
 	return utf8.ValidString(text) && !strings.Contains(text, "\x00")
 }
 
+// OrNull stores "" as NULL, which a unique column can hold many times.
+func OrNull(text string) sql.NullString { return sql.NullString{String: text, Valid: text != ""} }
+
 // Changed reports whether a statement wrote any row. It takes ExecContext's results.
 func Changed(result sql.Result, err error) (bool, error) {
 	if err != nil {

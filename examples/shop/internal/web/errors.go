@@ -10,6 +10,7 @@ import (
 
 	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/jwtauth"
 	"github.com/purlin/purlin/ratelimit"
 )
@@ -59,6 +60,9 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	if refusal == errInternal {
 		slog.ErrorContext(r.Context(), "a request failed", "route", r.Pattern, "error", err)
 	}
+	if refusal.Status >= http.StatusInternalServerError {
+		idempotency.NothingDone(r.Context()) // or nothing that a retry would double: see Once
+	}
 	if isAPI(r) {
 		err = Refuse(w, refusal, nil)
 	} else {
@@ -79,9 +83,10 @@ func explain(err error) *Error {
 	switch {
 	case errors.Is(err, jwtauth.ErrExpired):
 		return errExpired
-	case errors.Is(err, jwtauth.ErrNoToken), errors.Is(err, jwtauth.ErrInvalid),
-		errors.Is(err, jwtauth.ErrRevoked), errors.Is(err, jwtauth.ErrReplaced):
+	case errors.Is(err, jwtauth.ErrRefused):
 		return errSignIn
+	case errors.Is(err, jwtauth.ErrCrossOrigin):
+		return errCrossOrigin
 	case errors.Is(err, purlin.ErrUnavailable), errors.Is(err, purlin.ErrClosed), database.Unreachable(err),
 		errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
 		return errUnavailable

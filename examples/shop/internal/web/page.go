@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/purlin/purlin/captcha"
 )
 
 //go:embed *.html static
@@ -25,6 +27,7 @@ type frame[T any] struct {
 	Data     T
 	Problem  string
 	SignedIn bool
+	Merchant bool
 	Here     string // where signing in should lead back to
 }
 
@@ -33,6 +36,7 @@ func NewPage[T any](templates fs.FS, names ...string) Page[T] {
 	layout := template.New("layout.html").Funcs(template.FuncMap{
 		"money":    func(cents int64) string { return fmt.Sprintf("$%d.%02d", cents/100, cents%100) },
 		"duration": Duration,
+		"png":      func(c captcha.Challenge) template.URL { return template.URL(c.DataURL()) },
 	})
 	return Page[T]{template.Must(template.Must(layout.ParseFS(files, "layout.html")).ParseFS(templates, names...))}
 }
@@ -45,7 +49,7 @@ func (p Page[T]) Show(w http.ResponseWriter, r *http.Request, data T) error {
 // Refuse shows the page with why its form was refused, if it was, so that nothing
 // typed is lost. It returns a reason that is not an [Error], and writes nothing.
 func (p Page[T]) Refuse(w http.ResponseWriter, r *http.Request, reason error, data T) error {
-	status, f := http.StatusOK, frame[T]{Data: data, SignedIn: User(r) != "", Here: r.URL.RequestURI()}
+	status, f := http.StatusOK, frame[T]{Data: data, SignedIn: User(r) != "", Merchant: IsMerchant(r), Here: r.URL.RequestURI()}
 	if refusal, ok := errors.AsType[*Error](reason); ok {
 		refusal.setHeaders(w.Header())
 		status, f.Problem = refusal.Status, refusal.Message

@@ -20,6 +20,15 @@ func User(r *http.Request) string {
 	return ""
 }
 
+// MerchantRole is the role of whoever has signed in with the merchant's password.
+const MerchantRole = "merchant"
+
+// IsMerchant reports whether who is signed in has [MerchantRole].
+func IsMerchant(r *http.Request) bool {
+	claims, ok := jwtauth.FromContext(r.Context())
+	return ok && claims.HasRole(MerchantRole)
+}
+
 // Address returns where a request came from, as rate limits count it.
 func Address(r *http.Request) string {
 	return ratelimit.AddressKey(ratelimit.ClientIP(r, nil))

@@ -6,6 +6,11 @@ CREATE TABLE users (
     name  $TEXT NOT NULL        -- what other people see
 );
 
+CREATE TABLE merchants (
+    id            $KEY PRIMARY KEY,
+    password_hash $KEY NOT NULL
+);
+
 CREATE TABLE products (
     id             $KEY PRIMARY KEY,
     category       $TEXT NOT NULL,
@@ -32,7 +37,8 @@ CREATE INDEX reviews_by_time ON reviews (product_id, posted_at);
 
 CREATE TABLE orders (
     id         $KEY PRIMARY KEY,
-    token      $KEY NOT NULL UNIQUE, -- holds even if Redis forgets that it was used
+    token      $KEY UNIQUE, -- holds even if Redis forgets that it was used
+    request    $KEY UNIQUE, -- likewise, a digest of the buyer and their Idempotency-Key
     user_id    $KEY NOT NULL,
     product_id $KEY NOT NULL,
     quantity   INTEGER NOT NULL CHECK (quantity > 0),

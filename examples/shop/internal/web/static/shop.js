@@ -38,3 +38,12 @@ if (trending) {
     }));
   }, 1500);
 }
+
+// A sum allows one try, so the second half of a double click would be refused.
+for (const form of document.querySelectorAll("form:has(.sum)")) {
+  let sent = 0;
+  form.addEventListener("submit", (event) => {
+    if (Date.now() - sent < 2000) event.preventDefault();
+    else sent = Date.now();
+  });
+}
