@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/delayqueue/rabbitqueue"
 	"github.com/purlin/purlin/delayqueue/redisqueue"
+	"github.com/purlin/purlin/examples/shop/internal/connect"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/memredis"
@@ -51,7 +51,7 @@ func (s *shop) openWords(path string) (filter *sensitive.Filter, toTry []string,
 }
 
 func (s *shop) openDatabase(ctx context.Context, rawURL string) (*database.DB, error) {
-	u, err := parseURL(rawURL)
+	u, err := connect.ParseURL(rawURL)
 	if err != nil {
 		return nil, err
 	}
@@ -74,11 +74,11 @@ func (s *shop) openRedis(ctx context.Context, rawURL string) (redis.UniversalCli
 		s.describe("redis", "embedded; a restart signs everyone out")
 		return server.Client(), nil
 	}
-	u, err := parseURL(rawURL)
+	u, err := connect.ParseURL(rawURL)
 	if err != nil {
 		return nil, err
 	}
-	rdb, err := redisClient(*u)
+	rdb, err := connect.Redis(*u)
 	if err != nil {
 		return nil, err
 	}
@@ -96,41 +96,6 @@ func reach(ctx context.Context, u *url.URL, ping func(context.Context) error) er
 	return nil
 }
 
-// redisClient turns on ContextTimeoutEnabled for the shop's own commands. The
-// blocks keep their deadlines without it.
-func redisClient(u url.URL) (redis.UniversalClient, error) {
-	var topology string
-	u.Scheme, topology, _ = strings.Cut(u.Scheme, "+")
-	switch topology {
-	case "":
-		options, err := redis.ParseURL(u.String())
-		if err != nil {
-			return nil, err
-		}
-		options.ContextTimeoutEnabled = true
-		return redis.NewClient(options), nil
-	case "sentinel":
-		options, err := redis.ParseFailoverURL(u.String())
-		if err != nil {
-			return nil, err
-		}
-		if options.MasterName == "" {
-			return nil, errors.New("a Sentinel's URL needs ?master_name=")
-		}
-		options.ContextTimeoutEnabled = true
-		return redis.NewFailoverClient(options), nil
-	case "cluster":
-		options, err := redis.ParseClusterURL(u.String())
-		if err != nil {
-			return nil, err
-		}
-		options.ContextTimeoutEnabled = true
-		return redis.NewClusterClient(options), nil
-	default:
-		return nil, fmt.Errorf("the scheme may end in +sentinel or +cluster, but not in +%s", topology)
-	}
-}
-
 func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.UniversalClient, name string) (delayqueue.Queue, error) {
 	if rawURL == "" {
 		queue, err := redisqueue.New(rdb, name, delayqueue.Config{})
@@ -141,7 +106,7 @@ func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.Universal
 		s.describe("queue", "in Redis")
 		return queue, nil
 	}
-	u, err := parseURL(rawURL)
+	u, err := connect.ParseURL(rawURL)
 	if err != nil {
 		return nil, err
 	}
@@ -163,16 +128,6 @@ func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.Universal
 		return nil, fmt.Errorf("cannot send to %s: %w", printable(u), err)
 	}
 	return queue, nil
-}
-
-// parseURL never repeats the URL in its error, as url.Parse does. It also refuses
-// one whose password has spilled into parts that other errors would print.
-func parseURL(raw string) (*url.URL, error) {
-	u, err := url.Parse(raw)
-	if err != nil || u.Scheme == "" || u.Opaque != "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
-		return nil, errors.New("that is not a URL like scheme://user:password@host:port; percent-encode any symbols in the password")
-	}
-	return u, nil
 }
 
 // printable leaves out the user and the query, where passwords go.

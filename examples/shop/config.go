@@ -11,6 +11,7 @@ import (
 
 type config struct {
 	addr, data, db, redis, amqp, words string
+	cpuProfile                         string
 	newPassword                        bool
 	payWithin                          time.Duration
 }
@@ -28,6 +29,7 @@ func parseConfig(args []string, getenv func(string) string, out io.Writer) (conf
 	flags.StringVar(&cfg.amqp, "amqp", "", "RabbitMQ's amqp:// `URL`, to keep the delay queue there and not in Redis")
 	flags.StringVar(&cfg.words, "words", "", "a `file` with one banned word a line, in place of the built-in list")
 	flags.DurationVar(&cfg.payWithin, "pay-within", 30*time.Minute, "how long an order may stay unpaid")
+	flags.StringVar(&cfg.cpuProfile, "cpu-profile", "", "a `file` for a CPU profile, from the opening to the stop")
 	flags.BoolVar(&cfg.newPassword, "new-password", false, "replace the merchant's password, and print the new one")
 	flags.VisitAll(func(f *flag.Flag) { f.Usage += " [$" + variable(f) + "]" })
 	if err := flags.Parse(args); err != nil {

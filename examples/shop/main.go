@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime/pprof"
 	"sync"
 	"syscall"
 	"time"
@@ -57,6 +58,18 @@ func (s *shop) run(ctx context.Context, cfg config) (err error) {
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.wire(ctx, cfg); err != nil {
 		return err
+	}
+
+	if cfg.cpuProfile != "" {
+		file, err := os.Create(cfg.cpuProfile)
+		if err != nil {
+			return fmt.Errorf("-cpu-profile: %w", err)
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return fmt.Errorf("-cpu-profile: %w", err)
+		}
+		defer pprof.StopCPUProfile()
 	}
 
 	fmt.Printf("The shop is open at http://%s\n", listener.Addr())

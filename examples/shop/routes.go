@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/purlin/purlin/examples/shop/admin"
 	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/examples/shop/sale"
 )
 
 func (s *shop) routes(g guards) http.Handler {
@@ -40,11 +42,14 @@ func (s *shop) routes(g guards) http.Handler {
 	forms.Handle("POST /products/{id}", s.catalog.ReviewForm)
 	forms.Handle("POST /checkout/{id}", s.orders.CheckoutForm)
 	forms.Handle("POST /orders/{id}", s.orders.PayForm)
+	forms.Handle("POST /orders/{id}/reminder", s.orders.HurryForm)
 
 	limited.Handle("GET /admin/sign-in", s.admin.SignInPage)
 	limited.With(g.passwords).Handle("POST /admin/sign-in", s.admin.SignInForm)
 	office := limited.With(s.admin.Require)
 	office.Handle("GET /admin", s.admin.OfficePage)
+	office.Handle("POST /admin", s.admin.StartSaleForm)
+	office.Mount("GET /admin/events", s.hub.Handler(admin.Topics))
 	office.Handle("POST /admin/sign-out", s.admin.SignOutForm)
 
 	limited.Handle("POST /api/v1/captchas", s.accounts.CaptchaAPI)
@@ -72,10 +77,38 @@ func (s *shop) routes(g guards) http.Handler {
 	writes.Handle("POST /api/v1/products/{id}/reviews", s.catalog.PostReviewAPI)
 	writes.Handle("POST /api/v1/orders", s.orders.PlaceAPI)
 	writes.Handle("POST /api/v1/orders/{id}/payment", s.orders.PayAPI)
+	writes.Handle("POST /api/v1/orders/{id}/reminder", s.orders.HurryAPI)
+
+	s.saleRoutes(unlimited, g)
 
 	limited.HandleUnmatched("/api/")
 	public.HandleUnmatched("/")
 	return web.Protect(web.LoopbackOnly(web.SameOrigin(web.ExactAPIPaths(mux))))
+}
+
+// saleRoutes know the buyer before they count, since much of a crowd can share an address.
+func (s *shop) saleRoutes(unlimited web.Router, g guards) {
+	public := unlimited.With(s.accounts.Browse, g.requests)
+	public.Handle("GET /sales", s.sales.ListPage)
+	public.Handle("GET /sales/{id}", s.sales.SalePage)
+	public.Handle("GET /sales/{id}/buy/{pass}", s.sales.BackToSale)
+
+	pages := unlimited.With(s.accounts.Recognize, s.accounts.AskToSignIn)
+	pages.With(g.requests).Handle("POST /sales/{id}", s.sales.SumForm)
+	pages.With(g.requests, g.tries).Handle("POST /sales/{id}/buy/{pass}", s.sales.BuyForm) // a refusal draws a sum
+	pages.With(g.requests).Handle("GET /reservations/{key}", s.sales.LinePage)
+
+	anyone := unlimited.With(s.accounts.Recognize, g.requests)
+	anyone.Handle("GET /api/v1/sales", s.sales.ListAPI)
+	anyone.Handle("GET /api/v1/sales/{id}", s.sales.SaleAPI)
+
+	// None takes an Idempotency-Key: the hidden address is its own.
+	buyers := unlimited.With(s.accounts.Require)
+	buyers.With(g.writes).Handle("POST /api/v1/sales/{id}/captchas", s.sales.CaptchaAPI)
+	buyers.With(g.writes).Handle("POST /api/v1/sales/{id}/addresses", s.sales.AddressAPI)
+	buyers.With(g.tries).Handle("POST /api/v1/sales/{id}/buy/{pass}", s.sales.BuyAPI)
+	buyers.With(g.requests).Handle("GET /api/v1/reservations/{key}", s.sales.ResultAPI)
+	buyers.With(g.requests).Mount("GET /events", s.hub.Handler(sale.Topics))
 }
 
 // health leaves RabbitMQ out: without it the shop still sells, and the sweep cancels.

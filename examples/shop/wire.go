@@ -25,14 +25,21 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/keyfile"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/examples/shop/order"
+	"github.com/purlin/purlin/examples/shop/sale"
+	"github.com/purlin/purlin/flashsale"
 	"github.com/purlin/purlin/hotsearch"
 	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/lock"
 	"github.com/purlin/purlin/outbox"
 	"github.com/purlin/purlin/passhash"
+	"github.com/purlin/purlin/push"
 	"github.com/purlin/purlin/ratelimit"
 	"github.com/purlin/purlin/sensitive"
 )
+
+// saleWriters queue on a sale's row, so more would only take the pages' connections.
+const saleWriters = 4
 
 // shop is one instance. It keeps no state of its own, so any number can share a
 // Redis, a database and a data folder.
@@ -40,10 +47,14 @@ type shop struct {
 	db       *database.DB
 	rdb      redis.UniversalClient
 	captchas captcha.Service
+	hub      *push.Hub
+	locks    *lock.Locks
+	stock    *flashsale.Sales
 
 	accounts *account.Service
 	catalog  *catalog.Service
 	orders   *order.Service
+	sales    *sale.Service
 	admin    *admin.Service
 
 	handler http.Handler
@@ -77,7 +88,7 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 	if err != nil {
 		return err
 	}
-	if err := s.wireCaptchas(); err != nil {
+	if err := s.wireShared(); err != nil {
 		return err
 	}
 	if err := s.wireAccounts(cfg.data, key); err != nil {
@@ -87,6 +98,9 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 		return err
 	}
 	if err := s.wireOrders(ctx, unpaid, cfg.payWithin); err != nil {
+		return err
+	}
+	if err := s.wireSales(ctx); err != nil {
 		return err
 	}
 	if err := s.wireAdmin(ctx, key, cfg.newPassword); err != nil {
@@ -123,7 +137,21 @@ func (s *shop) wireDatabase(ctx context.Context, rawURL, folder string) (err err
 	return nil
 }
 
-func (s *shop) wireCaptchas() error {
+// wireShared makes the blocks that several features use.
+func (s *shop) wireShared() (err error) {
+	if s.hub, err = push.New(s.rdb, "shop", push.Config{}); err != nil {
+		return err
+	}
+	s.own(s.hub)
+	if s.locks, err = lock.New(s.rdb, "shop", lock.Config{TTL: 10 * time.Second}); err != nil {
+		return err
+	}
+	s.own(s.locks)
+	if s.stock, err = flashsale.New(s.rdb, "shop", flashsale.Config{Workers: saleWriters, Timeout: 5 * time.Second}); err != nil {
+		return err
+	}
+	s.own(s.stock)
+
 	if s.captchas != nil { // a test's, which cannot read pictures
 		return nil
 	}
@@ -228,16 +256,34 @@ func (s *shop) wireOrders(ctx context.Context, unpaid delayqueue.Queue, payWithi
 		return err
 	}
 
-	s.orders = order.New(order.Config{DB: s.db, Catalog: s.catalog, Tokens: tokens, Outbox: box, PayWithin: payWithin})
+	s.orders = order.New(order.Config{
+		DB: s.db, Catalog: s.catalog, Tokens: tokens, Outbox: box, Sales: s.stock, Push: s.hub, PayWithin: payWithin,
+	})
 	s.describe("orders", "cancelled unless paid within "+web.Duration(payWithin))
 	s.workers = append(s.workers,
 		func(ctx context.Context) error {
 			return box.Run(ctx, map[string]delayqueue.Scheduler{order.DeadlineQueue: unpaid})
 		},
 		func(ctx context.Context) error { return unpaid.Run(ctx, s.orders.HandleDeadline) },
-		s.orders.RunSweep,
+		func(ctx context.Context) error {
+			return s.locks.RunOn(ctx, "sweep", lock.Every(2*time.Second), s.orders.SweepLate)
+		},
 	)
 	return s.orders.Sweep(ctx, time.Now()) // what fell due while the shop was shut
+}
+
+func (s *shop) wireSales(ctx context.Context) error {
+	s.sales = sale.New(sale.Config{DB: s.db, Sales: s.stock, Orders: s.orders, Captchas: s.captchas, Push: s.hub})
+	s.workers = append(s.workers,
+		s.sales.RunBoard,
+		func(ctx context.Context) error { return s.stock.Run(ctx, s.sales.WriteOrder) },
+	)
+	if err := lock.Do(ctx, s.locks, "first-sale", func(ctx context.Context, _ lock.Lease) error {
+		return sale.CreateFirst(ctx, s.db)
+	}); err != nil {
+		return err
+	}
+	return s.sales.Refresh(ctx)
 }
 
 func (s *shop) wireAdmin(ctx context.Context, key jwtauth.Key, newPassword bool) error {
@@ -253,7 +299,8 @@ func (s *shop) wireAdmin(ctx context.Context, key jwtauth.Key, newPassword bool)
 	}
 	s.own(sessions)
 	if s.admin, err = admin.New(admin.Config{
-		DB: s.db, Passwords: passwords, Sessions: sessions, Cookies: jwtauth.Cookies{Name: "merchant", Insecure: true},
+		DB: s.db, Passwords: passwords, Catalog: s.catalog, Orders: s.orders, Sales: s.sales,
+		Sessions: sessions, Cookies: jwtauth.Cookies{Name: "merchant", Insecure: true},
 	}); err != nil {
 		return err
 	}

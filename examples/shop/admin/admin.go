@@ -6,8 +6,11 @@ import (
 	"embed"
 	"net/http"
 
+	"github.com/purlin/purlin/examples/shop/catalog"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/examples/shop/order"
+	"github.com/purlin/purlin/examples/shop/sale"
 	"github.com/purlin/purlin/jwtauth"
 	"github.com/purlin/purlin/passhash"
 )
@@ -19,6 +22,9 @@ var templates embed.FS
 type Config struct {
 	DB        *database.DB
 	Passwords passhash.Service
+	Catalog   *catalog.Service
+	Orders    *order.Service
+	Sales     *sale.Service
 
 	// These are not the shoppers', so one browser can be both.
 	Sessions *jwtauth.Auth

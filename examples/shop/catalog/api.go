@@ -8,7 +8,7 @@ import (
 
 // ListAPI lists the products.
 func (s *Service) ListAPI(w http.ResponseWriter, r *http.Request) error {
-	offers, err := s.offers(r.Context())
+	offers, err := s.Offers(r.Context())
 	if err != nil {
 		return err
 	}

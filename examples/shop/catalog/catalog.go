@@ -94,6 +94,7 @@ func (s *Service) Offer(ctx context.Context, id string) (offer Offer, err error)
 	return offer, err
 }
 
-func (s *Service) offers(ctx context.Context) ([]Offer, error) {
+// Offers returns the products, by category and name.
+func (s *Service) Offers(ctx context.Context) ([]Offer, error) {
 	return database.Select(ctx, s.cfg.DB, (*Offer).columns, selectOffers+`ORDER BY category, name LIMIT ?`, maxListed)
 }

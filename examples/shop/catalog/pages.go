@@ -37,7 +37,7 @@ type productView struct {
 
 // HomePage shows every product.
 func (s *Service) HomePage(w http.ResponseWriter, r *http.Request) error {
-	offers, err := s.offers(r.Context())
+	offers, err := s.Offers(r.Context())
 	if err != nil {
 		return err
 	}

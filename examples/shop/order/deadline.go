@@ -19,7 +19,6 @@ const DeadlineQueue = "unpaid"
 const (
 	messageVersion = 1
 
-	sweepEvery = 2 * time.Second
 	sweepGrace = 5 * time.Second // the queue's head start
 	sweepBatch = 100
 )
@@ -54,24 +53,28 @@ func (s *Service) HandleDeadline(ctx context.Context, d delayqueue.Delivery) err
 	var payBy time.Time
 	err := s.cfg.DB.QueryRowContext(ctx, `SELECT pay_by FROM orders WHERE id = ? AND status = ?`, m.OrderID, Unpaid).Scan(database.Time(&payBy))
 	if errors.Is(err, sql.ErrNoRows) {
-		return nil
+		return s.release(ctx, m.OrderID) // an earlier delivery may have got no further than cancelling
 	} else if err != nil {
 		return err
 	}
 	if left := time.Until(payBy); left > 0 {
 		return delayqueue.RetryAfter(errors.New("order: the queue's clock is ahead of the shop's"), left)
 	}
-	return s.cancel(ctx, m.OrderID, "queue")
+	if err := s.cancel(ctx, m.OrderID, "queue"); err != nil {
+		return err
+	}
+	return s.release(ctx, m.OrderID)
 }
 
-// Sweep cancels the unpaid orders that were due by a time. Any number of instances
-// may sweep at once.
+// Sweep cancels the unpaid orders that were due by a time, and finishes the
+// cancellations that were cut short. Any number of instances may sweep at once.
 func (s *Service) Sweep(ctx context.Context, dueBy time.Time) error {
 	for {
-		ids, err := database.Select(ctx, s.cfg.DB, func(id *string) []any { return []any{id} },
-			`SELECT id FROM orders WHERE status = ? AND pay_by <= ? LIMIT ?`, Unpaid, dueBy.UnixMilli(), sweepBatch)
-		if err != nil || len(ids) == 0 {
+		ids, err := s.ids(ctx, `status = ? AND pay_by <= ?`, Unpaid, dueBy.UnixMilli())
+		if err != nil {
 			return err
+		} else if len(ids) == 0 {
+			break
 		}
 		for _, id := range ids {
 			if err := s.cancel(ctx, id, "sweep"); err != nil {
@@ -79,29 +82,35 @@ func (s *Service) Sweep(ctx context.Context, dueBy time.Time) error {
 			}
 		}
 	}
-}
-
-// RunSweep cancels the orders whose message the queue has lost or is holding up, until ctx ends.
-func (s *Service) RunSweep(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(sweepEvery):
-		}
-		if err := s.Sweep(ctx, time.Now().Add(-sweepGrace)); err != nil && ctx.Err() == nil {
-			slog.ErrorContext(ctx, "the sweep failed", "error", err)
+	ids, err := s.ids(ctx, `to_release = 1`)
+	for _, id := range ids {
+		if err := s.release(ctx, id); err != nil {
+			return err
 		}
 	}
+	return err
 }
 
-// cancel returns an unpaid order's stock. Only the call that changes the status
-// does so, so it can be repeated.
+// SweepLate sweeps the orders whose message the queue has lost or is holding up.
+func (s *Service) SweepLate(ctx context.Context) error {
+	return s.Sweep(ctx, time.Now().Add(-sweepGrace))
+}
+
+func (s *Service) ids(ctx context.Context, where string, args ...any) ([]string, error) {
+	return database.Select(ctx, s.cfg.DB, func(id *string) []any { return []any{id} },
+		`SELECT id FROM orders WHERE `+where+` LIMIT ?`, append(args, sweepBatch)...)
+}
+
+// cancel returns an unpaid order's stock in the database. Only the call that changes
+// the status does so, so it can be repeated.
 func (s *Service) cancel(ctx context.Context, id, by string) error {
 	var cancelled bool
 	err := database.InTx(ctx, s.cfg.DB, func(tx database.Tx) (err error) {
 		cancelled, err = database.Changed(tx.ExecContext(ctx, `UPDATE orders SET status = ? WHERE id = ? AND status = ?`, Cancelled, id, Unpaid))
 		if err != nil || !cancelled {
+			return err
+		}
+		if ofSale, err := returnToSale(ctx, tx, id); ofSale || err != nil {
 			return err
 		}
 		_, err = tx.ExecContext(ctx, `

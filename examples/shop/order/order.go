@@ -1,5 +1,5 @@
 // Package order takes orders and payments, and cancels what is not paid in time.
-// It uses idempotency, outbox and delayqueue.
+// It uses idempotency, outbox, delayqueue, flashsale and push.
 //
 // The database decides everything. Stock moves only in the transaction that makes
 // or cancels an order, so stock plus live orders always equals the starting stock.
@@ -19,6 +19,7 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/outbox"
+	"github.com/purlin/purlin/push"
 )
 
 const maxListed = 100
@@ -50,17 +51,20 @@ type Order struct {
 	Total     int64     `json:"total_cents"`
 	Placed    time.Time `json:"placed_at"`
 	PayBy     time.Time `json:"pay_by"`
+	Hurried   bool      `json:"hurried"`
+	SaleID    string    `json:"sale_id,omitempty"`
 }
 
 // selectOwn starts every read, so that none can return another buyer's order.
 const selectOwn = `
-	SELECT o.id, o.status, p.id, p.name, p.category, p.picture, o.quantity, o.total, o.placed_at, o.pay_by
+	SELECT o.id, o.status, p.id, p.name, p.category, p.picture, o.quantity, o.total, o.placed_at, o.pay_by,
+		o.hurried_at IS NOT NULL, COALESCE(o.sale_id, '')
 	FROM orders o JOIN products p ON p.id = o.product_id WHERE o.user_id = ? `
 
 func (o *Order) columns() []any {
 	return []any{
 		&o.ID, &o.Status, &o.ProductID, &o.Name, &o.Category, &o.Picture,
-		&o.Quantity, &o.Total, database.Time(&o.Placed), database.Time(&o.PayBy),
+		&o.Quantity, &o.Total, database.Time(&o.Placed), database.Time(&o.PayBy), &o.Hurried, &o.SaleID,
 	}
 }
 
@@ -69,12 +73,19 @@ type Catalog interface {
 	Offer(ctx context.Context, id string) (catalog.Offer, error)
 }
 
+// Sales is what orders need of [flashsale.Sales].
+type Sales interface {
+	Release(ctx context.Context, key string) error
+}
+
 // Config is what orders run on. Every field is required.
 type Config struct {
 	DB        *database.DB
 	Catalog   Catalog
 	Tokens    idempotency.TokenStore
 	Outbox    outbox.Writer // on DB; it must relay [DeadlineQueue]
+	Sales     Sales
+	Push      push.Publisher
 	PayWithin time.Duration
 }
 

@@ -96,7 +96,7 @@ func (f fixture) audit() {
 	var wrong int
 	require.NoError(f.t, f.cfg.DB.QueryRowContext(context.Background(), `
 		SELECT COUNT(*) FROM products p WHERE starting_stock <> stock +
-		(SELECT COALESCE(SUM(quantity), 0) FROM orders WHERE product_id = p.id AND status <> 'cancelled')`).Scan(&wrong))
+		(SELECT COALESCE(SUM(quantity), 0) FROM orders WHERE product_id = p.id AND sale_id IS NULL AND status <> 'cancelled')`).Scan(&wrong))
 	assert.Zero(f.t, wrong, "stock plus live orders must equal the starting stock")
 }
 
@@ -241,14 +241,12 @@ func TestTheSweepCancelsWhatTheQueueDoesNot(t *testing.T) {
 		f.cfg.PayWithin = -sweepGrace
 		overdue := f.buy()
 
-		ctx, stop := context.WithCancel(t.Context())
 		var group sync.WaitGroup
 		for range 2 {
-			group.Go(func() { assert.NoError(t, f.RunSweep(ctx)) })
+			group.Go(func() { assert.NoError(t, f.SweepLate(t.Context())) })
 		}
-		assert.Eventually(t, func() bool { return f.status(overdue) == Cancelled }, time.Minute, 50*time.Millisecond)
-		stop()
 		group.Wait()
+		assert.Equal(t, Cancelled, f.status(overdue))
 		assert.Equal(t, Unpaid, f.status(notDue))
 	})
 }

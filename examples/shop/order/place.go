@@ -135,11 +135,17 @@ func (s *Service) insert(ctx context.Context, buyer string, req request) (o Orde
 		); err != nil {
 			return err
 		}
-		if o, err = scan(tx.QueryRowContext(ctx, selectOwn+`AND o.id = ?`, buyer, id)); err != nil {
-			return err
-		}
-		_, err = s.cfg.Outbox.Add(ctx, outbox.SQL(tx), DeadlineQueue, deadline(o.ID, o.PayBy))
+		o, err = s.setDeadline(ctx, tx, buyer, id)
 		return err
 	})
+	return o, err
+}
+
+// setDeadline reads a new order, and writes the message that cancels it.
+func (s *Service) setDeadline(ctx context.Context, tx database.Tx, buyer, id string) (Order, error) {
+	o, err := scan(tx.QueryRowContext(ctx, selectOwn+`AND o.id = ?`, buyer, id))
+	if err == nil {
+		_, err = s.cfg.Outbox.Add(ctx, outbox.SQL(tx), DeadlineQueue, deadline(o.ID, o.PayBy))
+	}
 	return o, err
 }

@@ -63,7 +63,7 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	if refusal.Status >= http.StatusInternalServerError {
 		idempotency.NothingDone(r.Context()) // or nothing that a retry would double: see Once
 	}
-	if isAPI(r) {
+	if IsAPI(r) {
 		err = Refuse(w, refusal, nil)
 	} else {
 		err = errorPage.Refuse(w, r, refusal, refusal)

@@ -59,7 +59,7 @@ func LoopbackOnly(next http.Handler) http.Handler {
 // path, with a page in place of the envelope.
 func ExactAPIPaths(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if asked := r.URL.EscapedPath(); isAPI(r) && (asked != path.Clean(asked) || asked == "/api") {
+		if asked := r.URL.EscapedPath(); IsAPI(r) && (asked != path.Clean(asked) || asked == "/api") {
 			Fail(w, r, errNotFound)
 			return
 		}
@@ -67,7 +67,8 @@ func ExactAPIPaths(next http.Handler) http.Handler {
 	})
 }
 
-func isAPI(r *http.Request) bool {
+// IsAPI reports whether a request is to be answered in the envelope.
+func IsAPI(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.Path, "/api/") || strings.HasPrefix(path.Clean(r.URL.Path)+"/", "/api/")
 }
 

@@ -30,11 +30,15 @@ func (rt Router) With(more ...Middleware) Router {
 
 // Handle adds a route. The pattern is [http.ServeMux]'s.
 func (rt Router) Handle(pattern string, h Handler) {
-	var next http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	rt.Mount(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := h(w, r); err != nil {
 			Fail(w, r, err)
 		}
-	})
+	}))
+}
+
+// Mount is Handle for a handler that answers its own errors.
+func (rt Router) Mount(pattern string, next http.Handler) {
 	for _, wrap := range slices.Backward(rt.chain) {
 		next = wrap(next)
 	}

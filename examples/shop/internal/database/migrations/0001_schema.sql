@@ -35,19 +35,41 @@ CREATE TABLE reviews (
 );
 CREATE INDEX reviews_by_time ON reviews (product_id, posted_at);
 
-CREATE TABLE orders (
+-- A sale has units of its own, apart from its product's stock.
+CREATE TABLE sales (
     id         $KEY PRIMARY KEY,
-    token      $KEY UNIQUE, -- holds even if Redis forgets that it was used
-    request    $KEY UNIQUE, -- likewise, a digest of the buyer and their Idempotency-Key
-    user_id    $KEY NOT NULL,
     product_id $KEY NOT NULL,
-    quantity   INTEGER NOT NULL CHECK (quantity > 0),
-    total      BIGINT NOT NULL,
-    status     $KEY NOT NULL CHECK (status IN ('unpaid', 'paid', 'cancelled')),
-    placed_at  BIGINT NOT NULL,
-    pay_by     BIGINT NOT NULL,
-    FOREIGN KEY (user_id) REFERENCES users (id),
+    price      BIGINT NOT NULL CHECK (price >= 0),
+    units      INTEGER NOT NULL,
+    stock      INTEGER NOT NULL,
+    starts_at  BIGINT NOT NULL,
+    ends_at    BIGINT NOT NULL,
+    CHECK (stock BETWEEN 0 AND units),
     FOREIGN KEY (product_id) REFERENCES products (id)
+);
+CREATE INDEX sales_by_end ON sales (ends_at);
+
+CREATE TABLE orders (
+    id          $KEY PRIMARY KEY,
+    token       $KEY UNIQUE, -- holds even if Redis forgets that it was used
+    request     $KEY UNIQUE, -- likewise, a digest of the Idempotency-Key or the sale's pass
+    user_id     $KEY NOT NULL,
+    product_id  $KEY NOT NULL,
+    quantity    INTEGER NOT NULL CHECK (quantity > 0),
+    total       BIGINT NOT NULL,
+    status      $KEY NOT NULL CHECK (status IN ('unpaid', 'paid', 'cancelled')),
+    placed_at   BIGINT NOT NULL,
+    pay_by      BIGINT NOT NULL,
+    hurried_at  BIGINT,
+    sale_id     $KEY,
+    reservation $KEY UNIQUE,
+    to_release  INTEGER NOT NULL DEFAULT 0, -- 1 from its cancelling until Redis has the unit back
+    FOREIGN KEY (user_id) REFERENCES users (id),
+    FOREIGN KEY (product_id) REFERENCES products (id),
+    FOREIGN KEY (sale_id) REFERENCES sales (id)
 );
 CREATE INDEX orders_by_user ON orders (user_id, placed_at);
 CREATE INDEX orders_by_deadline ON orders (status, pay_by);
+CREATE INDEX orders_by_sale ON orders (sale_id, user_id);
+CREATE INDEX orders_by_reminder ON orders (hurried_at);
+CREATE INDEX orders_to_release ON orders (to_release);

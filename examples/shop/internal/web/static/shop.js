@@ -47,3 +47,42 @@ for (const form of document.querySelectorAll("form:has(.sum)")) {
     else sent = Date.now();
   });
 }
+
+// A message can be missed, so onOpen must ask for the state.
+function listen(path, onOpen, onMessage) {
+  const socket = new WebSocket(location.origin.replace("http", "ws") + path);
+  socket.onopen = onOpen;
+  socket.onmessage = (event) => onMessage(JSON.parse(event.data));
+  socket.onclose = () => setTimeout(listen, 1000 + 2000 * Math.random(), path, onOpen, onMessage);
+}
+
+// In line: the result comes by push, with polling behind it.
+const reservation = document.querySelector("[data-reservation]")?.dataset.reservation;
+if (reservation) {
+  const show = (result) => {
+    if (result.reservation !== reservation || result.state === "in_line") return;
+    if (result.order_id) location.replace(`/orders/${result.order_id}`);
+    else location.reload();
+  };
+  const poll = async () => {
+    const answer = await fetch(`/api/v1/reservations/${reservation}`).catch(() => null);
+    if (answer?.ok) show((await answer.json()).data);
+    else if ([401, 404].includes(answer?.status)) location.reload();
+  };
+  listen("/events", poll, show);
+  setInterval(poll, 2000);
+}
+
+// A live list reads itself from a new copy of its page whenever there is news.
+const live = document.querySelector("[data-live]");
+if (live) {
+  let latest = 0;
+  const reread = async () => {
+    const turn = ++latest;
+    const answer = await fetch(live.dataset.page).catch(() => null);
+    if (!answer?.ok) return;
+    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector("[data-live]");
+    if (fresh && turn === latest && fresh.innerHTML !== live.innerHTML) live.replaceChildren(...fresh.childNodes);
+  };
+  listen(live.dataset.live, reread, reread);
+}

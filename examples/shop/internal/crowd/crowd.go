@@ -1,0 +1,173 @@
+// Package crowd sends buyers at a shop's flash sale, and audits what they bought.
+//
+// The shop has no back door. The crowd is let in as an operator could let it: with
+// the shop's key, Redis and database, it makes accounts, sessions and passes through
+// the library. Everything after that goes over HTTP.
+package crowd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/sale"
+	"github.com/purlin/purlin/flashsale"
+	"github.com/purlin/purlin/jwtauth"
+)
+
+const (
+	shopName = "shop" // what wire.go calls its blocks, its tokens' issuer and their audience
+
+	// patience outlasts the wait for a reservation that a dead instance held.
+	patience = 30 * time.Second
+	lifetime = time.Hour // of the sale, and of what the buyers are given
+)
+
+// Config says where the shop is, and how large the crowd.
+type Config struct {
+	Shops []string // the instances' URLs, on loopback
+	DB    *database.DB
+	Redis redis.UniversalClient
+	Key   jwtauth.Key
+
+	Buyers, Units int
+	Connections   int // how many buyers have a request under way at once
+
+	// Progress, if set, hears from many goroutines that one more buyer is through a stage.
+	Progress func(stage string)
+}
+
+// Crowd is some buyers, and a sale of their own.
+type Crowd struct {
+	SaleID string
+
+	cfg      Config
+	sessions *jwtauth.Auth
+	stock    *flashsale.Sales
+	client   *http.Client
+	turns    chan struct{} // holds one for each connection in use
+	buyers   []*buyer
+	tally    tally
+}
+
+// Loopback refuses a URL of any other machine.
+func Loopback(u *url.URL) error {
+	if addr, _ := netip.ParseAddr(u.Hostname()); !addr.IsLoopback() && u.Hostname() != "localhost" {
+		return fmt.Errorf("%q is not a loopback address", u.Hostname())
+	}
+	return nil
+}
+
+// New does no I/O.
+func New(cfg Config) (c *Crowd, err error) {
+	for _, shop := range cfg.Shops {
+		u, err := url.Parse(shop)
+		if err != nil || u.Scheme != "http" {
+			return nil, errors.New("a shop's address must be like http://127.0.0.1:8080")
+		} else if err := Loopback(u); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.Progress == nil {
+		cfg.Progress = func(string) {}
+	}
+	c = &Crowd{SaleID: rand.Text(), cfg: cfg, turns: make(chan struct{}, cfg.Connections), client: &http.Client{
+		Transport:     &http.Transport{MaxIdleConnsPerHost: cfg.Connections, DisableCompression: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       patience,
+	}}
+	if c.sessions, err = jwtauth.New(cfg.Redis, shopName, jwtauth.Config{
+		Issuer: shopName, Audience: shopName, Keys: []jwtauth.Key{cfg.Key}, MaxIdle: lifetime, MaxAge: lifetime,
+	}); err != nil {
+		return nil, err
+	}
+	if c.stock, err = flashsale.New(cfg.Redis, shopName, flashsale.Config{PassTTL: lifetime}); err != nil {
+		return nil, errors.Join(err, c.sessions.Close())
+	}
+	for i := range cfg.Buyers {
+		c.buyers = append(c.buyers, &buyer{Crowd: c, number: i, id: fmt.Sprintf("rush-%s-%d", c.SaleID[:10], i)})
+	}
+	return c, nil
+}
+
+// Close leaves the buyers' accounts and orders in the database.
+func (c *Crowd) Close() error {
+	c.client.CloseIdleConnections()
+	return errors.Join(c.sessions.Close(), c.stock.Close())
+}
+
+// Gather starts the sale, and gives each buyer an account, a session and a pass.
+func (c *Crowd) Gather(ctx context.Context) error {
+	if err := sale.Create(ctx, c.cfg.DB, sale.Plan{ID: c.SaleID, ProductID: "kite", Price: 100, Units: c.cfg.Units, Lasts: lifetime}); err != nil {
+		return fmt.Errorf("starting the sale: %w", err)
+	}
+	for batch := range slices.Chunk(c.buyers, 200) {
+		var values []any
+		for _, b := range batch {
+			values = append(values, b.id, b.id, "A rush buyer") // no phone has that number, so nobody can sign in
+		}
+		if _, err := c.cfg.DB.ExecContext(ctx, `INSERT INTO users (id, phone, name) VALUES (?, ?, ?)`+strings.Repeat(`, (?, ?, ?)`, len(batch)-1), values...); err != nil {
+			return fmt.Errorf("making the accounts: %w", err)
+		}
+	}
+	if err := c.cfg.Redis.Set(ctx, c.witness(), 1, lifetime).Err(); err != nil {
+		return err
+	}
+	for _, shop := range c.cfg.Shops {
+		if !await(ctx, func() bool { return c.call(ctx, http.MethodGet, shop+c.salePath(), "").code == "ok" }) {
+			return fmt.Errorf("%s does not list the sale: is it running, and on this database?", shop)
+		}
+	}
+	if _, err := c.stock.Remaining(ctx, c.SaleID); err != nil {
+		return fmt.Errorf("is the shop on this Redis? %w", err)
+	}
+
+	group, equipping := errgroup.WithContext(ctx)
+	group.SetLimit(c.cfg.Connections)
+	for _, b := range c.buyers {
+		group.Go(func() error {
+			defer c.cfg.Progress("signing in")
+			return b.equip(equipping)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if a := c.call(ctx, http.MethodGet, c.cfg.Shops[0]+c.salePath(), c.buyers[0].token); a.code != "ok" {
+		return fmt.Errorf("the shop answers a buyer with %q: is this its data folder?", a.code)
+	}
+	return nil
+}
+
+// witness is a key whose absence shows that Redis has lost its data.
+func (c *Crowd) witness() string { return "rush:v1:" + c.SaleID }
+
+func (c *Crowd) salePath() string { return "/api/v1/sales/" + c.SaleID }
+
+// await reports whether done came true in time.
+func await(ctx context.Context, done func() bool) bool {
+	for giveUp := time.Now().Add(patience); !done(); sleep(ctx, 200*time.Millisecond) {
+		if ctx.Err() != nil || time.Now().After(giveUp) {
+			return false
+		}
+	}
+	return true
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,152 @@
+package sale
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/flashsale"
+)
+
+const (
+	refreshEvery   = time.Second
+	refreshTimeout = 10 * time.Second
+	maxListed      = 100
+)
+
+var errNoSale = web.Refusal(http.StatusNotFound, "not_found", "There is no such sale.")
+
+// Sale is an entry of the board, which is at most about a second old.
+type Sale struct {
+	ID         string    `json:"id"`
+	ProductID  string    `json:"product_id"`
+	Name       string    `json:"product_name"`
+	Category   string    `json:"-"`
+	Picture    string    `json:"-"`
+	UsualPrice int64     `json:"usual_price_cents"`
+	Price      int64     `json:"price_cents"`
+	Units      int       `json:"units"`
+	Left       int       `json:"left"`
+	Start      time.Time `json:"starts_at"`
+	End        time.Time `json:"ends_at"`
+
+	// These are as of the request, by the server's clock.
+	State    State `json:"state"`
+	StartsIn int64 `json:"starts_in_ms"`
+}
+
+// State is where a sale stands.
+type State string
+
+// The states. A sale that is sold out opens again if an order goes unpaid.
+const (
+	Soon    State = "soon"
+	Open    State = "open"
+	SoldOut State = "sold_out"
+	Ended   State = "ended"
+)
+
+func (s *Sale) columns() []any {
+	return []any{
+		&s.ID, &s.ProductID, &s.Name, &s.Category, &s.Picture, &s.UsualPrice,
+		&s.Price, &s.Units, &s.Left, database.Time(&s.Start), database.Time(&s.End),
+	}
+}
+
+func (s *Sale) at(now time.Time) Sale {
+	sale := *s
+	switch {
+	case now.Before(s.Start):
+		sale.State, sale.StartsIn = Soon, s.Start.Sub(now).Milliseconds()+1
+	case !now.Before(s.End):
+		sale.State = Ended
+	case s.Left == 0:
+		sale.State = SoldOut
+	default:
+		sale.State = Open
+	}
+	return sale
+}
+
+// Wait is the time until the start.
+func (s Sale) Wait() time.Duration { return time.Duration(s.StartsIn) * time.Millisecond }
+
+// listedSince keeps a sale on the board for an hour after its end.
+func listedSince() int64 { return time.Now().Add(-time.Hour).UnixMilli() }
+
+// List returns the board, the latest start first.
+func (s *Service) List() []Sale {
+	sales, now := slices.Clone(*s.board.Load()), time.Now()
+	for i := range sales {
+		sales[i] = sales[i].at(now)
+	}
+	return sales
+}
+
+func (s *Service) find(id string) (Sale, error) {
+	board := *s.board.Load()
+	for i := range board {
+		if board[i].ID == id {
+			return board[i].at(time.Now()), nil
+		}
+	}
+	return Sale{}, errNoSale
+}
+
+// Refresh reads the board from the database, and puts in Redis whichever sales are
+// not there. Requests never do either, so a crowd cannot stampede; and of all the
+// instances, Prepare lets one read a lost sale's orders.
+func (s *Service) Refresh(ctx context.Context) error {
+	s.refreshing.Lock()
+	defer s.refreshing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
+	defer cancel()
+
+	sales, err := database.Select(ctx, s.cfg.DB, (*Sale).columns, `
+		SELECT s.id, p.id, p.name, p.category, p.picture, p.price, s.price, s.units, s.stock, s.starts_at, s.ends_at
+		FROM sales s JOIN products p ON p.id = s.product_id
+		WHERE s.ends_at > ? ORDER BY s.starts_at DESC LIMIT ?`, listedSince(), maxListed)
+	if err != nil {
+		return err
+	}
+	for i := range sales {
+		err = errors.Join(err, s.prepare(ctx, &sales[i]))
+	}
+	s.board.Store(&sales)
+	return err
+}
+
+// prepare also takes the units that are reserved, but not yet ordered, from sale.Left.
+func (s *Service) prepare(ctx context.Context, sale *Sale) error {
+	if err := s.cfg.Sales.Prepare(ctx, flashsale.Sale{ID: sale.ID, Stock: sale.Units, Start: sale.Start, End: sale.End},
+		func(ctx context.Context) ([]flashsale.Request, error) { return s.cfg.Orders.Sold(ctx, sale.ID) },
+	); err != nil {
+		return err
+	}
+	unreserved, err := s.cfg.Sales.Remaining(ctx, sale.ID)
+	if err == nil {
+		sale.Left = min(sale.Left, unreserved)
+	}
+	return err
+}
+
+// RunBoard refreshes the board until ctx ends.
+func (s *Service) RunBoard(ctx context.Context) error {
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(refreshEvery):
+		}
+		err := s.Refresh(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			slog.ErrorContext(ctx, "the sales were not refreshed", "error", err)
+		}
+		failing = err != nil
+	}
+}

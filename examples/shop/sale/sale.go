@@ -1,0 +1,108 @@
+// Package sale runs flash sales: a few units, one for each buyer, and a crowd. It
+// uses flashsale, captcha and push.
+//
+// A request to buy never reads the database. It meets the board, which is in memory,
+// and then Redis; only those who win a reservation cause a query. docs/sale.md
+// follows one through.
+package sale
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/purlin/purlin/captcha"
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/examples/shop/order"
+	"github.com/purlin/purlin/flashsale"
+	"github.com/purlin/purlin/push"
+)
+
+const (
+	maxUnits = 100_000
+	maxPrice = 100_000_000 // cents
+	maxTime  = 30 * 24 * time.Hour
+)
+
+var (
+	wellFormedID = regexp.MustCompile(`^[A-Z2-7]{26}$`)
+
+	errID       = web.Invalid("The sale's id is malformed. Load the form again.")
+	errProduct  = web.Invalid("There is no such product.")
+	errUnits    = web.Invalid("A sale needs from 1 to 100,000 units.")
+	errPrice    = web.Invalid("The price must be from $0.01 to $1,000,000.")
+	errTimes    = web.Invalid("A sale must start within 30 days, and last from a minute to 30 days.")
+	errFullList = web.Refusal(http.StatusConflict, "too_many_sales", "There are 100 sales already. One drops out an hour after its end.")
+)
+
+// Config is what sales run on. Every field is required.
+type Config struct {
+	DB       *database.DB
+	Sales    *flashsale.Sales
+	Orders   *order.Service
+	Captchas captcha.Service
+	Push     push.Publisher
+}
+
+// Service is the feature's pages, API and background work.
+type Service struct {
+	cfg        Config
+	board      atomic.Pointer[[]Sale]
+	refreshing sync.Mutex // so that an older board never replaces a newer
+}
+
+// New returns the feature. Call Refresh before serving, and keep RunBoard going.
+func New(cfg Config) *Service { return &Service{cfg: cfg} }
+
+// Plan is a sale that is yet to be made.
+type Plan struct {
+	ID           string // from [rand.Text]; a plan that is sent twice makes one sale
+	ProductID    string
+	Price        int64 // cents
+	Units        int
+	Delay, Lasts time.Duration
+}
+
+// Create writes a sale to the database, where every instance finds it within a second.
+func Create(ctx context.Context, db *database.DB, p Plan) error {
+	switch {
+	case !wellFormedID.MatchString(p.ID):
+		return errID
+	case !database.Storable(p.ProductID):
+		return errProduct
+	case p.Units < 1 || p.Units > maxUnits:
+		return errUnits
+	case p.Price < 1 || p.Price > maxPrice:
+		return errPrice
+	case p.Delay < 0 || p.Delay > maxTime || p.Lasts < time.Minute || p.Lasts > maxTime:
+		return errTimes
+	}
+	var products, listed int
+	switch err := db.QueryRowContext(ctx, `SELECT (SELECT COUNT(*) FROM products WHERE id = ?), (SELECT COUNT(*) FROM sales WHERE ends_at > ?)`,
+		p.ProductID, listedSince()).Scan(&products, &listed); {
+	case err != nil:
+		return err
+	case products == 0:
+		return errProduct
+	case listed >= maxListed:
+		return errFullList
+	}
+	start := time.Now().Add(p.Delay)
+	_, err := db.ExecContext(ctx, `INSERT INTO sales (id, product_id, price, units, stock, starts_at, ends_at) VALUES (?, ?, ?, ?, ?, ?, ?)`+
+		db.OrUpdate(`id`)+`id = ?`, p.ID, p.ProductID, p.Price, p.Units, p.Units, start.UnixMilli(), start.Add(p.Lasts).UnixMilli(), p.ID)
+	return err
+}
+
+// CreateFirst gives a shop that has never had a sale one to try. Call it under a lock.
+func CreateFirst(ctx context.Context, db *database.DB) error {
+	var sales int
+	if err := db.QueryRowContext(ctx, `SELECT COUNT(*) FROM sales`).Scan(&sales); err != nil || sales > 0 {
+		return err
+	}
+	return Create(ctx, db, Plan{ID: rand.Text(), ProductID: "tent", Price: 4900, Units: 5, Delay: time.Minute, Lasts: maxTime})
+}
