@@ -67,9 +67,9 @@ func OwnRedis(t testing.TB, args ...string) *RedisProcess {
 }
 
 // Cluster starts a cluster of n primaries that share the slots evenly, in order.
-func Cluster(t testing.TB, n int) []*RedisProcess {
+func Cluster(t testing.TB, n int, args ...string) []*RedisProcess {
 	t.Helper()
-	nodes, err := startCluster(redisProgram(t), n)
+	nodes, err := startCluster(redisProgram(t), n, args...)
 	for _, node := range nodes {
 		t.Cleanup(node.Stop)
 	}

@@ -55,7 +55,7 @@ func tryRedis(program string, args []string) (*RedisProcess, error) {
 	return p, nil
 }
 
-// Crash kills the server as kill -9 does, and starts it again on its data.
+// Crash kills the server as kill -9 does, if it runs, and starts it again on its data.
 func (p *RedisProcess) Crash() error {
 	p.Kill()
 	return p.launch()
@@ -85,12 +85,12 @@ func (p *RedisProcess) Stop() {
 }
 
 // startCluster starts n primaries that share the slots evenly, in order.
-func startCluster(program string, n int) (nodes []*RedisProcess, err error) {
+func startCluster(program string, n int, args ...string) (nodes []*RedisProcess, err error) {
 	const slots = 16384
 	ctx := context.Background()
+	args = append([]string{"--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1", "--cluster-require-full-coverage", "no"}, args...)
 	for i := range n {
-		node, err := StartRedis(program, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1",
-			"--cluster-require-full-coverage", "no")
+		node, err := StartRedis(program, args...)
 		if err != nil {
 			return nodes, err
 		}
