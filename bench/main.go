@@ -41,6 +41,7 @@ var suites = []suite{
 	{"jwtauth", benchJWT},
 	{"lock", benchLock},
 	{"flashsale", benchFlashsale},
+	{"memory", benchMemory},
 }
 
 // bench is one run.
