@@ -8,6 +8,7 @@ import (
 
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/worker"
 )
 
 const (
@@ -59,7 +60,7 @@ func (l *Locks) RunOn(ctx context.Context, key string, s Schedule, job func(cont
 			if !failing {
 				l.cfg.Logger.WarnContext(ctx, "lock: a schedule cannot reach Redis", "name", l.events.Name, "key", key, "error", err)
 			}
-			sleep(waiting, clockCheck)
+			worker.Sleep(waiting, clockCheck)
 		}
 		failing = err != nil
 	}
@@ -99,7 +100,7 @@ func (r *runner) step(ctx context.Context) error {
 	case !following.After(r.tick):
 		return errSchedule
 	case now.Before(r.tick):
-		sleep(ctx, min(r.tick.Sub(now), clockCheck))
+		worker.Sleep(ctx, min(r.tick.Sub(now), clockCheck))
 		return nil
 	case !now.Before(following):
 		// Of the ticks that have passed, the one just after may still be in time.
@@ -143,7 +144,7 @@ func (r *runner) run(ctx context.Context, lease Lease, following time.Time) erro
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		sleep(work, l.cfg.TTL/3)
+		worker.Sleep(work, l.cfg.TTL/3)
 		cancel()
 	})()
 	op := l.events.Begin("job")

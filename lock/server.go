@@ -8,6 +8,7 @@ import (
 
 	"github.com/purlin/purlin/internal/rediscall"
 	"github.com/purlin/purlin/internal/subscription"
+	"github.com/purlin/purlin/internal/worker"
 )
 
 // A request to free that fails is repeated in the background, for this many claims
@@ -140,19 +141,9 @@ func (s *server) owe(ctx context.Context, c *claim) {
 		ctx, cancel := context.WithTimeout(ctx, s.ttl)
 		defer cancel()
 		for {
-			if _, err := s.caller.Do(ctx, freeScript.Pool(s.args, c.key, c.token, "", "b")); err == nil || !sleep(ctx, owedPause) {
+			if _, err := s.caller.Do(ctx, freeScript.Pool(s.args, c.key, c.token, "", "b")); err == nil || !worker.Sleep(ctx, owedPause) {
 				return
 			}
 		}
 	})
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }
