@@ -124,7 +124,8 @@ func TestAnIdempotencyKeyMakesOneOrderEvenAfterAFlush(t *testing.T) {
 		post(ann, "orders", "a", honey).is(422, "key_reused")
 		post(ann, "orders", `"`, kite).is(400, "malformed")
 		assert.NotEqual(t, first.ID, data[order.Order](post(s.apiClient("+12025550144"), "orders", "a", kite), 201, "ok").ID)
-		assert.NotEqual(t, post(ann, "order-tokens", "b", "").body, post(ann, "order-tokens", "b", "").body)
+		token := post(ann, "order-tokens", "b", "").body
+		assert.NotEqual(t, token, post(ann, "order-tokens", "b", "").body)
 
 		for body, status := range map[string]int{kite: 201, honey: 422} {
 			redis.Flush()

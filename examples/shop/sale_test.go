@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
@@ -139,7 +138,6 @@ func TestAnUnpaidUnitIsSoldAgainAndARestartRemembersThePaidOnes(t *testing.T) {
 	paid := ann.win(ann.address(id))
 	ann.post("/api/v1/orders/"+paid.OrderID+"/payment", "").is(200, "ok")
 	s.awaitCancel(bob.win(bob.address(id)).OrderID, "queue")
-	time.Sleep(time.Second) // for a board that is newer than bob's order
 	ann.awaitSale(id, 1)
 	s.Kill()
 

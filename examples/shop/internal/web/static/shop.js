@@ -48,6 +48,9 @@ for (const form of document.querySelectorAll("form:has(.sum)")) {
   });
 }
 
+// In a sale every second counts.
+document.querySelector(".sale #sum")?.focus();
+
 // A message can be missed, so onOpen must ask for the state.
 function listen(path, onOpen, onMessage) {
   const socket = new WebSocket(location.origin.replace("http", "ws") + path);
