@@ -89,7 +89,7 @@ func (a *attempt) claim(ctx context.Context) (rediscall.Reply, error) {
 			unused = unused || reply.At(0).Text() == "run"
 		}
 		if unused && a.store(background, free, "") != nil {
-			a.straggle(background, free, "")
+			a.straggle(background, a.unusedClaims, free, "")
 		}
 	})
 	if err != nil {
@@ -149,7 +149,7 @@ func (a *attempt) settle(ctx context.Context, state, value string) {
 			return
 		}
 		_ = a.redis.Go(background, func(background context.Context) { // fails only after Close
-			if !a.straggle(background, state, value) {
+			if !a.straggle(background, a.outcomes, state, value) {
 				a.cfg.Logger.ErrorContext(background, "idempotency: an outcome was not stored, so its key will read as unknown",
 					"name", a.events.Name, "record", a.key[0])
 			}
@@ -157,10 +157,10 @@ func (a *attempt) settle(ctx context.Context, state, value string) {
 	})
 }
 
-func (a *attempt) straggle(ctx context.Context, state, value string) (stored bool) {
+func (a *attempt) straggle(ctx context.Context, places chan struct{}, state, value string) (stored bool) {
 	select {
-	case a.stragglers <- struct{}{}:
-		defer func() { <-a.stragglers }()
+	case places <- struct{}{}:
+		defer func() { <-places }()
 	default:
 		return false
 	}

@@ -63,12 +63,15 @@ type Config struct {
 
 // Requests is a [Runner] on Redis.
 type Requests struct {
-	cfg        Config
-	keys       keyspace.Space
-	redis      *rediscall.Caller
-	events     observe.Reporter
-	calls      *worker.Group
-	stragglers chan struct{} // a place for each outcome that waits out an outage
+	cfg    Config
+	keys   keyspace.Space
+	redis  *rediscall.Caller
+	events observe.Reporter
+	calls  *worker.Group
+
+	// A place for each write that waits out an outage. Every request that is refused
+	// meanwhile may have a claim to give back, and those must not crowd out results.
+	outcomes, unusedClaims chan struct{}
 }
 
 // New checks its arguments and does no I/O.
@@ -91,7 +94,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Requests, error) 
 	}
 	return &Requests{
 		cfg: cfg, keys: keys, redis: caller, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
-		calls: worker.NewGroup(block), stragglers: make(chan struct{}, maxStragglers),
+		calls: worker.NewGroup(block), outcomes: make(chan struct{}, maxStragglers), unusedClaims: make(chan struct{}, maxStragglers),
 	}, nil
 }
 
