@@ -12,7 +12,6 @@ import (
 
 	"github.com/purlin/purlin/internal/capture"
 	"github.com/purlin/purlin/internal/problem"
-	"github.com/purlin/purlin/internal/secret"
 )
 
 // ErrBody means that a request's body could not be read. If that is for its size,
@@ -113,10 +112,8 @@ func (m *middleware) read(w http.ResponseWriter, r *http.Request, keys []string)
 		return req, nil, fmt.Errorf("%w: %w", ErrBody, err)
 	}
 	req.Scope = m.Scope(withBody(r.Context(), r, body))
-	// RequestURI is as the client sent it, whatever prefix a router has stripped, and
-	// PostForm has the body if earlier middleware has parsed it.
-	req.Fingerprint = secret.Hash(r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.PostForm.Encode(), string(body))
-	return req, body, checkScope(req.Scope)
+	req.Fingerprint, err = fingerprint(r, body)
+	return req, body, cmp.Or(err, checkScope(req.Scope))
 }
 
 func withBody(ctx context.Context, r *http.Request, body []byte) *http.Request {
