@@ -233,3 +233,15 @@ func TestOutageIs503AndRunsNothing(t *testing.T) {
 	assert.Equal(t, "own\n", own.post().Body.String())
 	assert.Zero(t, s.runs.Load()+own.runs.Load())
 }
+
+func TestAnswerAfterAFailedHijackKeepsItsStatusAndIsStored(t *testing.T) {
+	s := newSite(t, idempotency.MiddlewareConfig{}, func(w http.ResponseWriter, _ *http.Request) {
+		_, _, err := http.NewResponseController(w).Hijack()
+		assert.ErrorIs(t, err, http.ErrNotSupported) // as under HTTP/2
+		http.Error(w, "use HTTP/1.1", http.StatusHTTPVersionNotSupported)
+	})
+	for range 2 {
+		assert.Equal(t, http.StatusHTTPVersionNotSupported, s.post().Code)
+	}
+	assert.EqualValues(t, 1, s.runs.Load())
+}

@@ -117,11 +117,18 @@ func (w *Writer) FlushError() error {
 	return err
 }
 
-// Hijack lets go, and hands over the connection.
+// Hijack lets go, and hands over the connection. If that fails, as under HTTP/2,
+// the handler can still answer as usual.
 func (w *Writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	w.copies = false
-	w.letGo()
-	return http.NewResponseController(w.real).Hijack()
+	if w.held.Status != 0 {
+		w.letGo()
+	}
+	conn, buffers, err := http.NewResponseController(w.real).Hijack()
+	if err == nil {
+		w.copies = false
+		w.letGo()
+	}
+	return conn, buffers, err
 }
 
 // Unwrap gives [http.ResponseController] the deadlines.
