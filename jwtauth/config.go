@@ -38,8 +38,8 @@ type Config struct {
 	MaxSessions int
 
 	// OnRefresh, if set, can renew a session's Roles and Extra, which it gets as a
-	// json.RawMessage. Its error refuses the refresh, and is Refresh's. With
-	// [ErrRevoked], the session ends too.
+	// json.RawMessage. Its error is Refresh's. [ErrRefused] refuses this refresh, and
+	// [ErrRevoked] ends the session too; the middleware takes any other for a fault.
 	OnRefresh func(context.Context, Identity) (Identity, error)
 
 	// TrustSignatures has Verify accept any well-signed, unexpired token while
@@ -47,9 +47,9 @@ type Config struct {
 	TrustSignatures bool
 
 	// Observer gets the ops "login", "verify", "refresh", "logout" and "logout-all",
-	// with the outcome "ok", "invalid", "expired", "revoked" or "replaced"; "reuse"
-	// when an old refresh token ends a session; and "outage" if signatures are
-	// being trusted.
+	// with the outcome "ok", "invalid", "expired", "revoked", "replaced" or "refused";
+	// "reuse" when an old refresh token ends a session; and "outage" if signatures
+	// are being trusted.
 	Observer purlin.Observer
 }
 

@@ -44,5 +44,8 @@ func refusal(err error) string {
 	if refused, ok := errors.AsType[*refusalError](err); ok {
 		return refused.label
 	}
+	if errors.Is(err, ErrRefused) { // from a hook, or a Verifier or Refresher of the user's
+		return "refused"
+	}
 	return ""
 }

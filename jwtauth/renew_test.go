@@ -104,3 +104,36 @@ func TestPageThatCarriesRenewedCookiesCannotBeCached(t *testing.T) {
 		assert.Equal(t, "no-store", w.Result().Header.Get("Cache-Control"))
 	}
 }
+
+func TestRefreshThatGivesErrRefusedItselfIs401(t *testing.T) {
+	a := newAuth(t, testserver.Embedded(t).Client(), jwtauth.Config{
+		OnRefresh: func(_ context.Context, id jwtauth.Identity) (jwtauth.Identity, error) { return id, jwtauth.ErrRefused },
+	})
+	w := post(t, a, jwtauth.MiddlewareConfig{}, "/", "Cookie", cookiesOf(jwtauth.Pair{Refresh: login(t, a).Refresh}))
+	assert.Equal(t, http.StatusUnauthorized, w.Code)
+	assert.Equal(t, `Bearer error="invalid_token", error_description="refused"`, w.Header().Get("WWW-Authenticate"))
+}
+
+func TestRequestThatRenewsCookiesCanStillBeHijacked(t *testing.T) {
+	a := newAuth(t, testserver.Embedded(t).Client(), jwtauth.Config{})
+	signedIn, err := jwtauth.Middleware(a, jwtauth.MiddlewareConfig{})
+	require.NoError(t, err)
+	server := httptest.NewServer(signedIn(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		hijacker, ok := w.(http.Hijacker)
+		if !ok {
+			return
+		}
+		if conn, _, err := hijacker.Hijack(); assert.NoError(t, err) {
+			_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\n\r\n")
+			assert.NoError(t, conn.Close())
+		}
+	})))
+	defer server.Close()
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
+	require.NoError(t, err)
+	r.Header.Set("Cookie", cookiesOf(jwtauth.Pair{Refresh: login(t, a).Refresh}))
+	resp, err := server.Client().Do(r)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	assert.Equal(t, http.StatusNoContent, resp.StatusCode)
+}

@@ -1,6 +1,10 @@
 package jwtauth
 
-import "net/http"
+import (
+	"bufio"
+	"net"
+	"net/http"
+)
 
 // uncached is the writer of an answer that carries renewed cookies. The handler
 // does not know of them, and may call its page public: a shared cache would then
@@ -28,5 +32,10 @@ func (w uncached) FlushError() error {
 
 // Flush is for handlers that look for an [http.Flusher].
 func (w uncached) Flush() { _ = w.FlushError() }
+
+// Hijack is for handlers that look for an [http.Hijacker].
+func (w uncached) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return http.NewResponseController(w.ResponseWriter).Hijack()
+}
 
 func (w uncached) Unwrap() http.ResponseWriter { return w.ResponseWriter }
