@@ -197,6 +197,7 @@ func TestBadIdentityBeginsNoSession(t *testing.T) {
 		"subject is empty":         {},
 		"limit is 1024":            {Subject: strings.Repeat("s", 1025)},
 		"must be UTF-8":            {Subject: "\xff"},
+		"Extra must be UTF-8":      {Subject: user, Extra: json.RawMessage("{\"name\":\"Ren\xe9\"}")},
 		"a JSON object":            {Subject: user, Extra: []int{1}},
 		`registered claim "exp"`:   {Subject: user, Extra: map[string]int{"exp": 1}},
 		`registered claim "Roles"`: {Subject: user, Extra: struct{ Roles []string }{}},

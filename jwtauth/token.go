@@ -52,6 +52,9 @@ func marshalExtra(extra any) (json.RawMessage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("jwtauth: marshalling Extra: %w", err)
 	}
+	if !utf8.Valid(data) { // a json.RawMessage goes through unchecked, and Verify would refuse it
+		return nil, errors.New("jwtauth: Extra must be UTF-8")
+	}
 	var members map[string]json.RawMessage
 	if json.Unmarshal(data, &members) != nil {
 		return nil, errors.New("jwtauth: Extra must marshal to a JSON object")
