@@ -111,7 +111,7 @@ func (c *centre) post(path string, form, changes url.Values, basic ...string) an
 	r, w := httptest.NewRequestWithContext(c.t.Context(), http.MethodPost, issuer+path, strings.NewReader(form.Encode())), httptest.NewRecorder()
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if basic != nil {
-		r.SetBasicAuth(url.QueryEscape(basic[0]), url.QueryEscape(basic[1]))
+		r.SetBasicAuth(basic[0], basic[1])
 	}
 	c.mux.ServeHTTP(w, r)
 	a := answer{status: w.Code, header: w.Header()}

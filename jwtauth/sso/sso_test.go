@@ -119,8 +119,8 @@ func TestCodeIsTiedToClientURIAndChallenge(t *testing.T) {
 			assert.Equal(t, want == "invalid_client", got.status == http.StatusUnauthorized && got.header.Get("WWW-Authenticate") != "")
 		}
 	}
-	assert.Equal(t, "invalid_request", c.exchange(code, nil, "blog", password).Error)
-	assert.NotEmpty(t, c.exchange(code, url.Values{"client_id": nil, "client_secret": nil}, "blog", password).Access, "none of them has spoilt the code")
+	assert.Equal(t, "invalid_request", c.exchange(code, nil, "blog", url.QueryEscape(password)).Error)
+	assert.NotEmpty(t, c.exchange(code, url.Values{"client_id": nil, "client_secret": nil}, "blog", url.QueryEscape(password)).Access, "none of them has spoilt the code")
 }
 
 func TestPublicClientSignsOnButCannotIntrospect(t *testing.T) {
@@ -220,4 +220,14 @@ func TestMetadataIsWhereRFC8414PutsItForAnIssuerWithAPath(t *testing.T) {
 		"token_endpoint_auth_methods_supported": ["client_secret_basic", "client_secret_post", "none"],
 		"authorization_response_iss_parameter_supported": true
 	}`, c.get("/.well-known/oauth-authorization-server/sso").Body.String())
+}
+
+func TestBasicSecretWorksWithOrWithoutFormEncoding(t *testing.T) {
+	c := newCentre(t, testserver.Embedded(t).Client())
+	for sent, want := range map[string]int{
+		url.QueryEscape(password): http.StatusOK, password: http.StatusOK,
+		password + "%": http.StatusUnauthorized, "%": http.StatusUnauthorized, "": http.StatusUnauthorized,
+	} {
+		assert.Equal(t, want, c.post("/introspect", url.Values{"token": {"t"}}, url.Values{"client_secret": nil}, "blog", sent).status, sent)
+	}
 }

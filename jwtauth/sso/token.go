@@ -122,18 +122,25 @@ func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) (*client, 
 		return nil, &oauthError{"invalid_request", "post a form of at most 16 KiB, with each parameter once"}
 	}
 	id, password := r.PostForm.Get("client_id"), r.PostForm.Get("client_secret")
-	if user, pass, ok := r.BasicAuth(); ok {
-		// Both halves are form-encoded: RFC 6749, section 2.3.1.
-		user, userErr := url.QueryUnescape(user)
-		pass, passErr := url.QueryUnescape(pass)
-		if userErr != nil || passErr != nil {
-			return nil, errInvalidClient
-		}
-		if password != "" || id != "" && id != user {
-			return nil, &oauthError{"invalid_request", "authenticate in one way only"}
-		}
-		id, password = user, pass
+	user, pass, basic := r.BasicAuth()
+	if !basic {
+		return s.client(id, password)
 	}
+	// RFC 6749 has both halves form-encoded, in section 2.3.1, but curl and many
+	// libraries send them as they are.
+	decodedUser, _ := url.QueryUnescape(user)
+	if password != "" || id != "" && id != user && id != decodedUser {
+		return nil, &oauthError{"invalid_request", "authenticate in one way only"}
+	}
+	if decodedPass, err := url.QueryUnescape(pass); err == nil {
+		if c, err := s.client(decodedUser, decodedPass); err == nil {
+			return c, nil
+		}
+	}
+	return s.client(user, pass)
+}
+
+func (s *Server) client(id, password string) (*client, error) {
 	if c := s.clients[id]; c != nil && secret.Equal(secret.Hash(password), c.secretHash) {
 		return c, nil
 	}
