@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +12,8 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +39,7 @@ const (
 func TestMain(m *testing.M) {
 	switch os.Getenv(beTheShop) {
 	case "":
+		_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+1)) // they mostly wait; -parallel still wins
 		testserver.Main(m)
 	case "as shipped":
 		main()

@@ -3,6 +3,7 @@ package order
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -27,6 +28,7 @@ const buyer = "ann"
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
+	_ = flag.Set("test.parallel", "6") // the slow ones only wait; -parallel still wins
 	testserver.Main(m)
 }
 
