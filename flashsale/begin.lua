@@ -14,7 +14,7 @@ return once(function()
     return 'started'
   end
   redis.call('HSET', sale, 'state', 'building', 'builder', ARGV[1], 'lease', int(now + ARGV[2]),
-    'left', ARGV[4], 'per_buyer', ARGV[5], 'start', ARGV[6], 'finish', ARGV[7])
+    'left', ARGV[4], 'unmatched', 0, 'per_buyer', ARGV[5], 'start', ARGV[6], 'finish', ARGV[7])
   redis.call('UNLINK', book, queue, winners)
   redis.call('HSET', book, 'kept', 1)
   redis.call('ZADD', queue, '+inf', 'kept')

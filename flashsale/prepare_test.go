@@ -121,3 +121,33 @@ func TestOrderThatCommitsAfterTheRebuildIsCounted(t *testing.T) {
 		assert.ErrorIs(t, refusal(t, sales, request("a", "2")), flashsale.ErrBuyerLimit)
 	})
 }
+
+func TestOrderThatTheRebuildMissedAndTheDiscardItCausesAreOneLoss(t *testing.T) {
+	for _, order := range [][2]string{{"missed", "discarded"}, {"discarded", "missed"}} {
+		r := testserver.Embedded(t)
+		sales := selling(t, r.Client(), 1, 1)
+		began, finish := make(chan struct{}), map[string]chan error{"missed": make(chan error), "discarded": make(chan error)}
+		run(t, sales, func(_ context.Context, res flashsale.Reservation) error {
+			began <- struct{}{}
+			return <-finish[res.Buyer]
+		})
+		keys := map[string]string{"missed": reserve(t, sales, request("missed", "1")).Key}
+		<-began
+		r.Flush()
+		require.NoError(t, sales.Prepare(t.Context(), openSale(1, 1), sold()))
+		keys["discarded"] = reserve(t, sales, request("discarded", "1")).Key
+		<-began
+
+		for _, buyer := range order {
+			verdict, state := error(nil), flashsale.Confirmed
+			if buyer == "discarded" {
+				verdict, state = flashsale.Discard(nil), flashsale.Released
+			}
+			finish[buyer] <- verdict
+			awaitState(t, sales, keys[buyer], state)
+		}
+		assert.Zero(t, remaining(t, sales))
+		require.NoError(t, sales.Release(t.Context(), keys["missed"]))
+		assert.Equal(t, 1, remaining(t, sales))
+	}
+}

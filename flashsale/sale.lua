@@ -4,6 +4,7 @@
 --          state      "building" or "open"
 --          builder    the Prepare that built it, and "lease", when its turn ends
 --          left       units that nobody holds; below 0 if the database has sold more
+--          unmatched  units discarded, less those of orders that the rebuild missed
 --          per_buyer, start, finish, paused
 --          frozen     until when a process may refuse from memory, so nothing is sold
 --        the book, a hash:
@@ -40,7 +41,18 @@ local function holding(record)
   return tonumber(quantity), 'b' .. string.sub(record, from, from + size - 1)
 end
 
--- adopt enters a reservation that the database has, unless the book does too.
+-- match notes units that were discarded or, below 0, adopted late. An order that the
+-- rebuild missed makes the database refuse another, so the two are one loss, and
+-- whichever comes second gives its units back.
+local function match(units)
+  local before = redis.call('HINCRBY', sale, 'unmatched', int(units)) - units
+  if before * units < 0 then
+    redis.call('HINCRBY', sale, 'left', int(math.min(math.abs(before), math.abs(units))))
+  end
+end
+
+-- adopt enters a reservation that the database has, unless the book does too. It
+-- returns the units that this took.
 local function adopt(id, record, digest)
   if redis.call('HSETNX', book, 'r' .. id, 'C' .. string.sub(record, 2)) == 1 then
     local quantity, buyer = holding(record)
@@ -49,7 +61,9 @@ local function adopt(id, record, digest)
     end
     redis.call('HINCRBY', book, buyer, int(quantity))
     redis.call('HINCRBY', sale, 'left', int(-quantity))
+    return quantity
   end
+  return 0
 end
 
 -- close ends a reservation's time in the queue, and gives it a new state.
@@ -66,5 +80,7 @@ local function release(id, record, reason, restock)
   redis.call('HINCRBY', book, buyer, int(-quantity))
   if restock then
     redis.call('HINCRBY', sale, 'left', int(quantity))
+  else
+    match(quantity)
   end
 end

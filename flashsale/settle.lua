@@ -17,7 +17,7 @@ return once(function()
     local id, verdict = ARGV[i], ARGV[i + 2]
     local record, due = redis.call('HGET', book, 'r' .. id), redis.call('ZSCORE', queue, id)
     if verdict == 'confirmed' and not record then
-      adopt(id, ARGV[i + 3], ARGV[i + 4])
+      match(-adopt(id, ARGV[i + 3], ARGV[i + 4]))
     elseif verdict == 'confirmed' and due then
       close(id, record, 'C')
     elseif due and tonumber(due) == tonumber(ARGV[i + 1]) then

@@ -36,7 +36,7 @@ func topic(buyer string) string { return "buyer:" + buyer }
 // WriteOrder is for [flashsale.Sales.Run]. It is safe to run twice.
 func (s *Service) WriteOrder(ctx context.Context, r flashsale.Reservation) error {
 	o, err := s.cfg.Orders.PlaceReserved(ctx, r)
-	var reason string
+	reason, release := "", flashsale.Reject
 	switch {
 	case err == nil && o.Status != order.Cancelled:
 		s.tell(ctx, r.Buyer, Result{Reservation: r.Key, State: Ordered, OrderID: o.ID})
@@ -48,15 +48,12 @@ func (s *Service) WriteOrder(ctx context.Context, r flashsale.Reservation) error
 	case errors.Is(err, order.ErrNoBuyer):
 		reason = "Your account is gone. Sign out, and in again."
 	case errors.Is(err, order.ErrSaleSoldOut):
-		// Not Discard. After a rebuild, Redis also counts the order that took this unit
-		// once its writer returns, and would be a unit short for good. If Redis is left
-		// with one too many, the board offers no more than the database has.
-		reason = errSoldOut.Message
+		reason, release = errSoldOut.Message, flashsale.Discard
 	default:
 		return err
 	}
 	s.tell(ctx, r.Buyer, Result{Reservation: r.Key, State: Refused, Reason: reason})
-	return flashsale.Reject(errors.New(reason))
+	return release(errors.New(reason))
 }
 
 // tell may fail, since the buyer's page also polls.
