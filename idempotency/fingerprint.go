@@ -8,7 +8,9 @@ import (
 	"maps"
 	"mime"
 	"mime/multipart"
+	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -19,7 +21,7 @@ import (
 // client sent it, whatever prefix a router has stripped. If earlier middleware has
 // parsed the body, it is in PostForm and MultipartForm.
 func fingerprint(r *http.Request, body []byte) (string, error) {
-	parts := append([]string{r.Method, cmp.Or(r.RequestURI, r.URL.RequestURI()), r.PostForm.Encode()}, withoutBoundary(r, body)...)
+	parts := append([]string{r.Method, siteOf(r), cmp.Or(r.RequestURI, r.URL.RequestURI()), r.PostForm.Encode()}, withoutBoundary(r, body)...)
 	if r.MultipartForm != nil {
 		for _, field := range slices.Sorted(maps.Keys(r.MultipartForm.File)) {
 			for _, file := range r.MultipartForm.File[field] {
@@ -32,6 +34,16 @@ func fingerprint(r *http.Request, body []byte) (string, error) {
 		}
 	}
 	return secret.Hash(parts...), nil
+}
+
+// siteOf is the host's name. An address or a port only names an instance, and a retry
+// may go to another.
+func siteOf(r *http.Request) string {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if net.ParseIP(host) != nil {
+		return ""
+	}
+	return strings.ToLower(host)
 }
 
 // withoutBoundary cuts a multipart body at its boundary, which clients draw anew

@@ -61,13 +61,29 @@ func Middleware(r Runner, cfg MiddlewareConfig) (func(http.Handler) http.Handler
 	return func(next http.Handler) http.Handler { return &middleware{cfg, r, next} }, nil
 }
 
-type nothingDoneKey struct{}
+// keyedRequest is what a handler's context holds.
+type keyedRequest struct {
+	key         string
+	nothingDone atomic.Bool
+}
+
+// KeyFromContext returns the request's Idempotency-Key as [Middleware] has read it, for
+// a handler that also stores it, with the user, in a unique column.
+func KeyFromContext(ctx context.Context) (key string, ok bool) {
+	req, ok := ctx.Value(contextKey{}).(*keyedRequest)
+	if !ok {
+		return "", false
+	}
+	return req.key, true
+}
+
+type contextKey struct{}
 
 // NothingDone tells [Middleware] that the request with this context has had no
 // effect, so that its answer is not stored and the key can be used again.
 func NothingDone(ctx context.Context) {
-	if flag, ok := ctx.Value(nothingDoneKey{}).(*atomic.Bool); ok {
-		flag.Store(true)
+	if req, ok := ctx.Value(contextKey{}).(*keyedRequest); ok {
+		req.nothingDone.Store(true)
 	}
 }
 
@@ -157,7 +173,7 @@ func (m *middleware) once(w http.ResponseWriter, r *http.Request, req Request, b
 		var held bool
 		func() {
 			defer func() { close(handled); <-settled }()
-			answer, held, verdict = m.handle(ctx, w, r, body)
+			answer, held, verdict = m.handle(ctx, w, r, req.Key, body)
 		}()
 		// Only now, so that a client that has its answer cannot find the key in progress.
 		if held {
@@ -169,13 +185,13 @@ func (m *middleware) once(w http.ResponseWriter, r *http.Request, req Request, b
 
 // handle returns the handler's answer, or none if it cannot be kept, and whether
 // that has yet to be sent.
-func (m *middleware) handle(ctx context.Context, w http.ResponseWriter, r *http.Request, body []byte) (a capture.Answer, held bool, _ error) {
-	var nothingDone atomic.Bool
+func (m *middleware) handle(ctx context.Context, w http.ResponseWriter, r *http.Request, key string, body []byte) (a capture.Answer, held bool, _ error) {
+	keyed := &keyedRequest{key: key}
 	copier := capture.NewCopier(w, m.MaxBody)
-	m.next.ServeHTTP(copier, withBody(context.WithValue(ctx, nothingDoneKey{}, &nothingDone), r, body))
+	m.next.ServeHTTP(copier, withBody(context.WithValue(ctx, contextKey{}, keyed), r, body))
 	_, held = copier.Finish()
 	a, whole := copier.Copy()
-	if nothingDone.Load() || a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden || a.Status == http.StatusTooManyRequests {
+	if keyed.nothingDone.Load() || a.Status == http.StatusUnauthorized || a.Status == http.StatusForbidden || a.Status == http.StatusTooManyRequests {
 		return a, held, errNothingDone
 	}
 	if !whole {

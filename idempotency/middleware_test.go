@@ -115,6 +115,28 @@ func TestFormThatWasParsedEarlierStillCounts(t *testing.T) {
 	assertProblem(t, http.StatusUnprocessableEntity, s.post(form, body("n=2"), parse))
 }
 
+func TestHandlerCanReadItsKey(t *testing.T) {
+	s := newSite(t, idempotency.MiddlewareConfig{}, func(w http.ResponseWriter, r *http.Request) {
+		key, ok := idempotency.KeyFromContext(r.Context())
+		_, _ = fmt.Fprint(w, key, ok)
+	})
+	assert.Equal(t, "atrue", s.post(header("Idempotency-Key", `"a"`)).Body.String())
+	assert.Equal(t, "false", s.post(header("Idempotency-Key")).Body.String())
+}
+
+func TestRetryMayGoToAnotherInstanceButNotToAnotherSite(t *testing.T) {
+	host := func(name string) change { return func(r *http.Request) { r.Host = name } }
+	for hosts, want := range map[[2]string]int{
+		{"10.0.0.1:80", "[::1]:81"}: http.StatusCreated, {"a.example", "A.example:8443"}: http.StatusCreated,
+		{"a.example", "b.example"}: http.StatusUnprocessableEntity,
+	} {
+		s := newSite(t, idempotency.MiddlewareConfig{}, echo)
+		s.post(host(hosts[0]))
+		assert.Equal(t, want, s.post(host(hosts[1])).Code, hosts)
+		assert.EqualValues(t, 1, s.runs.Load())
+	}
+}
+
 func TestKeyCannotBeUsedForAnotherRequest(t *testing.T) {
 	s := newSite(t, idempotency.MiddlewareConfig{}, echo)
 	s.post()
@@ -212,7 +234,7 @@ func TestFlushedAnswerIsStoredThoughTheClientHangsUp(t *testing.T) {
 	}))
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/orders?a=1", strings.NewReader("tea"))
 	require.NoError(t, err)
-	req.Header = http.Header{"User": {"7"}, "Idempotency-Key": {"k"}}
+	req.Host, req.Header = "example.com", http.Header{"User": {"7"}, "Idempotency-Key": {"k"}}
 	resp, err := server.Client().Do(req)
 	require.NoError(t, err)
 	require.NoError(t, resp.Body.Close())

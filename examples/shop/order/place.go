@@ -50,7 +50,7 @@ func (s *Service) place(ctx context.Context, buyer string, req request) (Order, 
 		return Order{}, err
 	}
 
-	key := web.RequestKey(ctx)
+	key := web.RequestKey(ctx, buyer)
 	if key == "" {
 		return s.placeWithToken(ctx, buyer, req)
 	}
@@ -130,7 +130,7 @@ func (s *Service) insert(ctx context.Context, buyer string, req request) (o Orde
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO orders (id, token, request, user_id, product_id, quantity, total, status, placed_at, pay_by)
 			SELECT ?, ?, ?, ?, id, ?, price * ?, ?, ?, ? FROM products WHERE id = ?`,
-			id, database.OrNull(req.Token), database.OrNull(web.RequestKey(ctx)), buyer, req.Quantity, req.Quantity,
+			id, database.OrNull(req.Token), database.OrNull(web.RequestKey(ctx, buyer)), buyer, req.Quantity, req.Quantity,
 			Unpaid, now.UnixMilli(), now.Add(s.cfg.PayWithin).UnixMilli(), req.ProductID,
 		); err != nil {
 			return err

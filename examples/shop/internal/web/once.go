@@ -13,21 +13,16 @@ import (
 // routes that answer with tokens. A request that ends in a fault can be sent again,
 // so a handler behind it must be safe to repeat, if need be by storing [RequestKey].
 func Once(requests idempotency.Runner) (Middleware, error) {
-	return idempotency.Middleware(keyed{requests}, idempotency.MiddlewareConfig{Scope: User, MaxBody: MaxBody, OnError: refuseKey})
+	return idempotency.Middleware(requests, idempotency.MiddlewareConfig{Scope: User, MaxBody: MaxBody, OnError: refuseKey})
 }
 
 // RequestKey returns a digest of the user and their Idempotency-Key, or "".
-func RequestKey(ctx context.Context) string {
-	key, _ := ctx.Value(keyed{}).(string)
-	return key
-}
-
-// keyed passes the key, as the middleware has read it, on to the handler.
-type keyed struct{ idempotency.Runner }
-
-func (k keyed) Do(ctx context.Context, req idempotency.Request, work func(context.Context) ([]byte, error)) (idempotency.Result, error) {
-	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", req.Scope, req.Key))
-	return k.Runner.Do(context.WithValue(ctx, keyed{}, fmt.Sprintf("%x", digest)), req, work)
+func RequestKey(ctx context.Context, user string) string {
+	key, ok := idempotency.KeyFromContext(ctx)
+	if !ok {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", user, key)))
 }
 
 var keyCodes = map[int]string{
