@@ -124,6 +124,9 @@ func (s *Site) begin(ctx context.Context, script *rediscall.Script, who identity
 // Logout ends one session, at once and on every instance. One that has ended
 // already is no error.
 func (a *Auth) Logout(ctx context.Context, subject, session string) error {
+	if subject == "" || session == "" {
+		return errors.New("jwtauth: the subject or the session is empty")
+	}
 	if err := keyspace.CheckID(block, "session", session); err != nil {
 		return err
 	}
@@ -136,6 +139,9 @@ func (a *Auth) Logout(ctx context.Context, subject, session string) error {
 // LogoutAll ends every session that the subject has now. A later Login works,
 // however soon.
 func (a *Auth) LogoutAll(ctx context.Context, subject string) error {
+	if subject == "" {
+		return errors.New("jwtauth: the subject is empty")
+	}
 	op := a.events.Begin("logout-all")
 	_, err := a.redis.Do(ctx, logoutAllScript.Call(a.key(ownerOf(subject))))
 	op.End(ctx, "ok", err)

@@ -139,6 +139,7 @@ func (a *Auth) renewIdentity(ctx context.Context, who identity) (identity, error
 	if id.Subject != who.Subject {
 		return who, errors.New("jwtauth: OnRefresh must not change the subject")
 	}
+	id.Device = who.Device
 	return newIdentity(id)
 }
 

@@ -152,6 +152,21 @@ func TestHookRenewsRolesOrRefuses(t *testing.T) {
 	refused(t, a, pair.Access, jwtauth.ErrRevoked)
 }
 
+func TestHookCannotBlankTheDevice(t *testing.T) {
+	a := newAuth(t, testserver.Embedded(t).Client(), jwtauth.Config{OnRefresh: func(_ context.Context, id jwtauth.Identity) (jwtauth.Identity, error) {
+		return jwtauth.Identity{Subject: id.Subject}, nil
+	}})
+	pair, err := a.Login(t.Context(), jwtauth.Identity{Subject: user, Device: "phone"})
+	require.NoError(t, err)
+	assert.Equal(t, "phone", claimsOf(t, a, refresh(t, a, pair.Refresh).Access).Device)
+}
+
+func TestLogoutOfNobodyIsAnError(t *testing.T) {
+	a := newAuth(t, testserver.Embedded(t).Client(), jwtauth.Config{})
+	assert.ErrorContains(t, a.LogoutAll(t.Context(), ""), "empty")
+	assert.ErrorContains(t, a.Logout(t.Context(), user, ""), "empty")
+}
+
 func TestHookKeepsExtraAndCannotChangeTheSubject(t *testing.T) {
 	subject := user
 	a := newAuth(t, testserver.Embedded(t).Client(), jwtauth.Config{OnRefresh: func(_ context.Context, id jwtauth.Identity) (jwtauth.Identity, error) {

@@ -24,6 +24,17 @@ func (s *Server) Authorize() http.Handler {
 	}))
 }
 
+// Next returns where the sign-in page should send a user who has signed in: back to
+// the request that the parameter "next" names, or to "/" if that is anything else.
+// A page that trusted the parameter would redirect to wherever a link says.
+func (s *Server) Next(r *http.Request) string {
+	back := s.basePath + authorizePath + "?"
+	if next := r.FormValue("next"); strings.HasPrefix(next, back) {
+		return next
+	}
+	return "/"
+}
+
 func (s *Server) authorize(w http.ResponseWriter, r *http.Request) (outcome string, err error) {
 	query, target := s.readAuthorization(r)
 	if target == "" {

@@ -33,6 +33,7 @@ const (
 type centre struct {
 	t       *testing.T
 	auth    *jwtauth.Auth
+	server  *sso.Server
 	mux     *http.ServeMux
 	cookies string
 }
@@ -57,6 +58,7 @@ func newCentre(t *testing.T, rdb redis.UniversalClient) *centre {
 	}})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	c.server = server
 	server.Mount(c.mux)
 	pair, err := c.auth.Login(t.Context(), jwtauth.Identity{Subject: "42"})
 	require.NoError(t, err)

@@ -3,6 +3,7 @@ package sso_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
@@ -229,5 +230,16 @@ func TestBasicSecretWorksWithOrWithoutFormEncoding(t *testing.T) {
 		password + "%": http.StatusUnauthorized, "%": http.StatusUnauthorized, "": http.StatusUnauthorized,
 	} {
 		assert.Equal(t, want, c.post("/introspect", url.Values{"token": {"t"}}, url.Values{"client_secret": nil}, "blog", sent).status, sent)
+	}
+}
+
+func TestSignInPageIsNoOpenRedirect(t *testing.T) {
+	c := newCentre(t, testserver.Embedded(t).Client())
+	for next, want := range map[string]string{
+		"/sso/authorize?client_id=blog": "/sso/authorize?client_id=blog",
+		"":                              "/", "//example.net/authorize?": "/", "https://example.net/authorize?": "/", `/\example.net`: "/",
+	} {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/sign-in?next="+url.QueryEscape(next), nil)
+		assert.Equal(t, want, c.server.Next(r))
 	}
 }

@@ -131,7 +131,7 @@ func TestStockClientSignsOnAcrossTwoSitesAndOutAtTheCentre(t *testing.T) {
 			}
 			pair, err := auth.Login(r.Context(), jwtauth.Identity{Subject: "42"})
 			assert.NoError(t, errors.Join(err, jwtauth.Cookies{}.Set(w, pair)))
-			http.Redirect(w, r, r.FormValue("next"), http.StatusSeeOther)
+			http.Redirect(w, r, server.Next(r), http.StatusSeeOther)
 		})
 
 		var metadata struct {
