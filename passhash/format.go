@@ -4,9 +4,11 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/crypto/bcrypt"
 )
@@ -68,6 +70,7 @@ func parse(text string, maxMemoryKiB int) (stored, error) {
 	if strings.HasPrefix(text, "$2") {
 		return parseBcrypt(text)
 	}
+	text = inUsualOrder(text)
 	var s stored
 	fields := strings.Split(text, "$")
 	if len(fields) >= 5 && strings.HasPrefix(text, legacyPrefix) {
@@ -95,6 +98,13 @@ func parse(text string, maxMemoryKiB int) (stored, error) {
 		return stored{}, fmt.Errorf("%w: it must ask for 1 to 16 passes and lanes, and at most MaxMemoryKiB", ErrBadHash)
 	}
 	return s, nil
+}
+
+var sortedCost = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`,(p=\d+),(t=\d+)\$`) })
+
+// inUsualOrder is for libraries that write the parameters alphabetically.
+func inUsualOrder(text string) string {
+	return sortedCost().ReplaceAllString(text, ",$2,$1$$")
 }
 
 func parseBcrypt(text string) (stored, error) {

@@ -205,13 +205,22 @@ func FuzzHash(f *testing.F) {
 			require.ErrorIs(t, err, ErrBadHash)
 			return
 		}
-		require.Equal(t, text, s.String())
+		require.Equal(t, inUsualOrder(text), s.String())
 		require.LessOrEqual(t, s.cost.memoryKiB*s.cost.passes, 64*16)
 		if s.scheme != bcryptScheme || text[4:6] == "04" {
 			_, err = h.Verify(t.Context(), "password", text)
 			require.ErrorIs(t, err, ErrMismatch)
 		}
 	})
+}
+
+func TestParametersMayBeInAlphabeticalOrder(t *testing.T) {
+	h := newHasher(t, Config{MemoryKiB: 8})
+	hash, err := h.Hash(t.Context(), "password")
+	require.NoError(t, err)
+	require.Contains(t, hash, "t=2,p=1")
+	_, err = h.Verify(t.Context(), "password", strings.Replace(hash, "t=2,p=1", "p=1,t=2", 1))
+	assert.NoError(t, err)
 }
 
 func TestBadInputIsNamed(t *testing.T) {
