@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
 	"sync"
 	"time"
 
@@ -158,15 +155,4 @@ func checkQueue(queue string) error {
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
-}
-
-// fault keeps the driver's error within reach, for callers that retry deadlocks.
-func fault(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if _, network := errors.AsType[*net.OpError](err); network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("outbox: %s: %w: %w", doing, purlin.ErrUnavailable, err)
-	}
-	return fmt.Errorf("outbox: %s: %w", doing, err)
 }

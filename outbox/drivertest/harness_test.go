@@ -48,6 +48,7 @@ func TestMain(m *testing.M) {
 type fixture struct {
 	testserver.Database
 	t       *testing.T
+	kind    string
 	dialect outbox.Dialect
 	db      *sql.DB
 	native  *pgxpool.Pool // if transactions are pgx's own
@@ -68,7 +69,7 @@ func each(t *testing.T, test func(*testing.T, *fixture), leftOut ...string) {
 }
 
 func newFixture(t *testing.T, kind string) *fixture {
-	f := &fixture{t: t}
+	f := &fixture{t: t, kind: kind}
 	switch kind {
 	case "sqlite":
 		f.dialect, f.Driver = outbox.SQLite, "sqlite"
@@ -79,15 +80,20 @@ func newFixture(t *testing.T, kind string) *fixture {
 	default:
 		f.dialect, f.Database = outbox.Postgres, testserver.Postgres(t)
 	}
-	f.db = f.open(f.Source)
-	require.NoError(t, f.db.PingContext(t.Context()))
-	if kind == "pgx" {
-		var err error
-		f.native, err = pgxpool.New(context.Background(), f.Source)
-		require.NoError(t, err)
-		t.Cleanup(f.native.Close)
-	}
+	f.connect(f.Source)
 	return f
+}
+
+// connect has the fixture's statements and transactions go to source from now on.
+func (f *fixture) connect(source string) {
+	f.db = f.open(source)
+	require.NoError(f.t, f.db.PingContext(f.t.Context()))
+	if f.kind == "pgx" {
+		var err error
+		f.native, err = pgxpool.New(context.Background(), source)
+		require.NoError(f.t, err)
+		f.t.Cleanup(f.native.Close)
+	}
 }
 
 func (f *fixture) open(source string) *sql.DB {
