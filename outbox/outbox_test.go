@@ -68,13 +68,38 @@ func TestBadInputNeverReachesTheTransaction(t *testing.T) {
 		_, err := o.Once(t.Context(), tx, pair[0], pair[1])
 		assert.ErrorIs(t, err, ErrInvalid)
 	}
-	for _, notTx := range []Tx{nil, SQL(nil), SQL(new(sql.DB))} {
+	for _, notTx := range []Tx{nil, SQL(nil), SQL(new(sql.DB)), SQL(new(sql.Conn)), SQL(preparedPool{})} {
 		_, err := o.Add(t.Context(), notTx, "q", delayqueue.Message{})
 		assert.ErrorIs(t, err, ErrInvalid)
 		_, err = o.Once(t.Context(), notTx, "s", "id")
 		assert.ErrorIs(t, err, ErrInvalid)
 	}
 	assert.ErrorIs(t, o.Run(t.Context(), map[string]delayqueue.Scheduler{"q": nil}), ErrInvalid)
+}
+
+// bareTx is a caller's wrapper that keeps Commit and Rollback to itself.
+type bareTx struct{}
+
+// These have the methods of GORM's ConnPool under PrepareStmt, outside a
+// transaction and inside one.
+type (
+	preparedPool struct{ bareTx }
+	preparedTx   struct{ preparedPool }
+)
+
+func (bareTx) ExecContext(context.Context, string, ...any) (sql.Result, error) {
+	return driver.RowsAffected(1), nil
+}
+func (preparedPool) Ping() error   { return nil }
+func (preparedTx) Rollback() error { return nil }
+
+func TestAWrappedTransactionIsAccepted(t *testing.T) {
+	o, err := New(new(sql.DB), Postgres, "shop", Config{})
+	require.NoError(t, err)
+	for _, tx := range []Tx{SQL(preparedTx{}), SQL(bareTx{})} {
+		_, err := o.Add(t.Context(), tx, "q", delayqueue.Message{})
+		assert.NoError(t, err)
+	}
 }
 
 func TestALostConnectionIsUnavailableAndObserved(t *testing.T) {

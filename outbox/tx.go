@@ -12,11 +12,12 @@ type Tx interface {
 }
 
 // SQL adapts a *sql.Tx, a *sqlx.Tx, or the Statement.ConnPool of a GORM
-// transaction. Add and Once refuse a *sql.DB, which would commit at once.
+// transaction. Add and Once refuse a pool or a bare connection, which would
+// commit at once.
 func SQL(tx interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 }) Tx {
-	if _, pool := tx.(interface{ SetMaxOpenConns(int) }); pool || tx == nil {
+	if tx == nil || commitsAtOnce(tx) {
 		return nil
 	}
 	return execFunc(func(ctx context.Context, statement string, args ...any) (int64, error) {
@@ -26,6 +27,18 @@ func SQL(tx interface {
 		}
 		return result.RowsAffected()
 	})
+}
+
+// commitsAtOnce knows a pool or a connection by its having a ping and nothing to
+// roll back. To insist on Rollback would refuse wrappers that hide it.
+func commitsAtOnce(handle any) bool {
+	switch handle.(type) {
+	case interface{ Rollback() error }: // GORM's prepared transaction has a Ping too
+		return false
+	case interface{ Ping() error }, interface{ PingContext(context.Context) error }:
+		return true
+	}
+	return false
 }
 
 // PGX adapts a pgx.Tx. Tag is inferred.
