@@ -109,7 +109,10 @@ func namesShareNothing(t *testing.T, f fixture) {
 		f.name = name
 		q := f.open(delayqueue.Config{})
 		inboxes[name] = Consume(t, q, nil)
-		Schedule(t, q, Text("same id", name, 150*time.Millisecond))
+		// A first call connects, which can use up its delay and so bypass a broker's bindings.
+		Schedule(t, q, Text("connects", "", 0))
+		assert.Equal(t, "connects", inboxes[name].Next().ID)
+		Schedule(t, q, Text("same id", name, 350*time.Millisecond))
 	}
 	for name, in := range inboxes {
 		assert.Equal(t, []string{name}, in.Bodies(1))
