@@ -14,11 +14,11 @@ return once(function()
     return 'started'
   end
   redis.call('HSET', sale, 'state', 'building', 'builder', ARGV[1], 'lease', int(now + ARGV[2]),
-    'left', ARGV[4], 'unmatched', 0, 'per_buyer', ARGV[5], 'start', ARGV[6], 'finish', ARGV[7])
-  redis.call('UNLINK', book, queue, winners)
+    'left', ARGV[4], 'unmatched', 0, 'claimed', 1, 'per_buyer', ARGV[5], 'start', ARGV[6], 'finish', ARGV[7])
+  redis.call('UNLINK', book, claims, line)
   redis.call('HSET', book, 'kept', 1)
-  redis.call('ZADD', queue, '+inf', 'kept')
-  redis.call('SET', winners, '00000000')
+  redis.call('ZADD', claims, '+inf', 'kept')
+  redis.call('RPUSH', line, 'kept')
   keep_sale(math.max(ARGV[7] - now, 0) + ARGV[8])
   return 'yours', 0
 end)

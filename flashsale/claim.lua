@@ -1,4 +1,5 @@
--- Hands out pending reservations, each until a deadline.
+-- Hands out pending reservations, each until a deadline. New ones and those that are due
+-- again share the places, so that neither kind can hold up the other.
 --
 -- KEYS   as in sale.lua
 -- ARGV   how many, the length of the claim, and the retention
@@ -8,13 +9,27 @@ local answer = once(function()
   if state() ~= 'open' then
     return ''
   end
-  local ids = redis.call('ZRANGEBYSCORE', queue, '-inf', int(now_ms()), 'LIMIT', 0, ARGV[1])
-  if #ids == 0 then
+  local most, at = tonumber(ARGV[1]), tonumber(redis.call('HGET', sale, 'claimed'))
+  local waiting = redis.call('LLEN', line) - at
+  -- With one place, the two kinds take turns by the clock.
+  local for_new = math.min(waiting, math.floor((most + now_us() % 2) / 2))
+  local ids = redis.call('ZRANGEBYSCORE', claims, '-inf', int(now_ms()), 'LIMIT', 0, most)
+  for i = #ids, most - for_new + 1, -1 do
+    ids[i] = nil
+  end
+  local fresh = math.min(waiting, most - #ids)
+  if #ids + fresh == 0 then
     return ''
+  end
+  if fresh > 0 then
+    redis.call('HINCRBY', sale, 'claimed', int(fresh))
+    for _, id in ipairs(redis.call('LRANGE', line, int(at), int(at + fresh - 1))) do
+      ids[#ids + 1] = pending(redis.call('HGET', book, id)) and id or nil
+    end
   end
   local deadline = int(now_ms() + ARGV[2])
   for _, id in ipairs(ids) do
-    redis.call('ZADD', queue, deadline, id)
+    redis.call('ZADD', claims, deadline, id)
   end
   keep_sale(tonumber(ARGV[3])) -- for as long as any is pending
   return deadline .. ' ' .. table.concat(ids, ' '), 0
@@ -25,12 +40,14 @@ end
 
 local reply = {-1}
 for word in string.gmatch(answer, '%x+') do
-  reply[#reply + 1] = #reply == 1 and word or redis.call('HGET', book, 'r' .. word) or ''
+  reply[#reply + 1] = #reply == 1 and word or redis.call('HGET', book, word) or ''
 end
-local first = redis.call('ZRANGE', queue, 0, 0, 'WITHSCORES')
-if first[1] ~= 'kept' then
+local s, first = redis.call('HMGET', sale, 'claimed', 'finish'), redis.call('ZRANGE', claims, 0, 0, 'WITHSCORES')
+if redis.call('LLEN', line) > tonumber(s[1]) then
+  reply[1] = 0
+elseif first[1] ~= 'kept' then
   reply[1] = math.max(first[2] - now_ms(), 0)
-elseif now_ms() >= tonumber(redis.call('HGET', sale, 'finish')) then
+elseif now_ms() >= tonumber(s[2]) then
   reply[1] = -2
 end
 return reply

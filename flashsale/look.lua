@@ -6,5 +6,5 @@
 if state() ~= 'open' then
   return {'unknown'}
 end
-local entry = redis.call('HMGET', book, 'r' .. ARGV[1], 'w' .. ARGV[1])
+local entry = redis.call('HMGET', book, ARGV[1], '?' .. ARGV[1])
 return {'ok', redis.call('HGET', sale, 'left'), entry[1], entry[2]}

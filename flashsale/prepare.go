@@ -135,7 +135,7 @@ func (b *builder) enter(ctx context.Context, orders []Request) error {
 	for chunk := range slices.Chunk(orders, buildChunk) {
 		var entries []string
 		for _, order := range chunk {
-			entries = append(entries, idOf(order.key()), order.record(), digestText(order.Buyer))
+			entries = append(entries, idOf(order.key()), order.record())
 		}
 		if err := b.step(ctx, buildLease, "building", entries...); err != nil {
 			return err

@@ -14,8 +14,8 @@ import (
 	"github.com/purlin/purlin/internal/keyspace"
 )
 
-// idBytes is how much of a SHA-256 names a reservation.
-const idBytes = 20
+// A reservation's id is its buyer's digest, and then the start of a SHA-256.
+const digestBytes, idBytes = 4, 20
 
 var errUnreadable = errors.New("flashsale: a stored reservation cannot be read")
 
@@ -55,8 +55,8 @@ func (r *Request) complete() error {
 func (r *Request) key() string {
 	text := binary.AppendUvarint(make([]byte, 0, 128), uint64(len(r.Buyer)))
 	sum := sha256.Sum256(append(append(text, r.Buyer...), r.RequestID...))
-	key := append(hex.AppendEncode(text[:0], []byte(r.SaleID)), '-')
-	return string(hex.AppendEncode(key, sum[:idBytes]))
+	id := append(binary.BigEndian.AppendUint32(make([]byte, 0, idBytes), digest(r.Buyer)), sum[:idBytes-digestBytes]...)
+	return string(hex.AppendEncode(append(hex.AppendEncode(text[:0], []byte(r.SaleID)), '-'), id))
 }
 
 // idOf is the part of a key that names a reservation within its sale.
@@ -79,8 +79,10 @@ func digest(buyer string) uint32 {
 	return crc32.ChecksumIEEE([]byte(buyer))
 }
 
-func digestText(buyer string) string {
-	return hex.EncodeToString(binary.BigEndian.AppendUint32(make([]byte, 0, 4), digest(buyer)))
+// digestIn reads the digest in a reservation's id.
+func digestIn(id string) (uint32, bool) {
+	n, err := strconv.ParseUint(id[:min(len(id), 2*digestBytes)], 16, 32)
+	return uint32(n), err == nil
 }
 
 // record writes a pending reservation as sale.lua describes.

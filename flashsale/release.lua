@@ -7,7 +7,7 @@ return once(function()
   if state() ~= 'open' then
     return 'unknown'
   end
-  local record = redis.call('HGET', book, 'r' .. ARGV[1])
+  local record = redis.call('HGET', book, ARGV[1])
   if not record or string.sub(record, 1, 1) == 'R' then
     return 'ok'
   end

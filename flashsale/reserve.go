@@ -19,7 +19,7 @@ func (s *Sales) Reserve(ctx context.Context, req Request) (Reservation, error) {
 	}
 	key := req.key()
 	reply, err := s.redis.Do(ctx, reserveScript.Call(s.keys(req.SaleID), s.channel, req.SaleID).
-		Merge(idOf(key), "b"+req.Buyer, rediscall.Int(req.Quantity), req.record(), digestText(req.Buyer)))
+		Merge(idOf(key), req.record(), "="+req.Buyer, rediscall.Int(req.Quantity)))
 	if err != nil {
 		op.End(ctx, "", err)
 		return Reservation{}, err
@@ -32,7 +32,7 @@ func (s *Sales) Reserve(ctx context.Context, req Request) (Reservation, error) {
 		outcome, reservation = "reserved", Reservation{Request: req, Key: key, State: Pending}
 	case 'r':
 		outcome = "repeat"
-		reservation, err = readRecord(req.SaleID, reply.At(1).At(reply.Index).Text())
+		reservation, err = readRecord(req.SaleID, reply.At(1+reply.Index).Text())
 	case 's':
 		s.takeSnapshot(ctx, req.SaleID)
 		outcome, err = "sold_out", ErrSoldOut

@@ -238,3 +238,23 @@ func TestBadInputIsRefused(t *testing.T) {
 		assert.ErrorIs(t, err, flashsale.ErrUnknownReservation)
 	}
 }
+
+func TestSnapshotOfManyWinnersMissesNone(t *testing.T) {
+	t.Parallel()
+	orders := make([]flashsale.Request, 10_001) // more than two pages
+	for i := range orders {
+		orders[i] = request(strconv.Itoa(i), "1")
+	}
+	var outcomes []string
+	sales := newSales(t, testserver.RealRedis(t).Client(), flashsale.Config{Observer: func(_ context.Context, e purlin.Event) {
+		outcomes = append(outcomes, e.Outcome)
+	}})
+	require.NoError(t, sales.Prepare(t.Context(), openSale(len(orders), 1), sold(orders...)))
+	for i := range 20 {
+		require.ErrorIs(t, refusal(t, sales, request("loser", "1")), flashsale.ErrSoldOut)
+		for _, winner := range []int{i, 4990 + i, 10_000 - i} {
+			reserve(t, sales, orders[winner])
+		}
+	}
+	assert.Contains(t, outcomes, "sold_out_local")
+}

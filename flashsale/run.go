@@ -68,7 +68,7 @@ func (w *orderWriter) work(ctx context.Context, c *claim) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimMargin)
 	defer cancel()
 	settle := settleScript.Call(w.keys(c.reservation.SaleID)).
-		Merge(idOf(c.reservation.Key), c.deadline, verdict, detail, digestText(c.reservation.Buyer))
+		Merge(idOf(c.reservation.Key), c.deadline, verdict, detail)
 	for {
 		if _, err = w.claims.Do(ctx, settle); err == nil {
 			return

@@ -118,7 +118,7 @@ func TestLostClaimOrVerdictWritesOnce(t *testing.T) {
 			}
 		}
 		buy("loads the scripts")()
-		proxy.LoseReply(t, ":queue", buy("a"))
+		proxy.LoseReply(t, ":claims", buy("a"))
 		proxy.LoseReply(t, "\r\nconfirmed", buy("b"))
 		assert.EqualValues(t, 3, writes.Load())
 	})

@@ -7,20 +7,22 @@
 --          unmatched  units discarded, less those of orders that the rebuild missed
 --          per_buyer, start, finish, paused
 --          frozen     until when a process may refuse from memory, so nothing is sold
+--          claimed    how much of the line has been handed out
 --        the book, a hash:
---          r<id>      a reservation: "<P|C|R><quantity> <#buyer> <#request id> " and
+--          <id>       a reservation: "<P|C|R><quantity> <#buyer> <#request id> " and
 --                     then the buyer, the request id and the data
---          b<buyer>   the units that the buyer holds
---          a<id>      how often its writing has failed
---          w<id>      why it was released
---        the queue, a sorted set of pending ids, by when they are next handed out
---        the winners, a string of 8 hex digits for each buyer in the book
--- The last three always hold something, so that their loss shows.
-local sale, book, queue, winners = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
+--          =<buyer>   the units that the buyer holds
+--          !<id>      how often its writing has failed
+--          ?<id>      why it was released
+--        the claims, a sorted set of the pending ids that have been handed out, by
+--                   when they are handed out again
+--        the line, a list of all the ids, each of which starts with a digest of its buyer
+-- The last three always hold a "kept", so that their loss shows.
+local sale, book, claims, line = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 
 -- state returns "building" or "open", or false unless all the keys are there.
 local function state()
-  return redis.call('EXISTS', book, queue, winners) == 3 and redis.call('HGET', sale, 'state')
+  return redis.call('EXISTS', book, claims, line) == 3 and redis.call('HGET', sale, 'state')
 end
 
 -- closed reports whether it is the wrong time to buy.
@@ -35,10 +37,14 @@ local function keep_sale(ms)
   end
 end
 
+local function pending(record)
+  return record and string.sub(record, 1, 1) == 'P'
+end
+
 -- holding returns a reservation's quantity, and its buyer's field.
 local function holding(record)
   local quantity, size, from = string.match(record, '^.(%d+) (%d+) %d+ ()')
-  return tonumber(quantity), 'b' .. string.sub(record, from, from + size - 1)
+  return tonumber(quantity), '=' .. string.sub(record, from, from + size - 1)
 end
 
 -- match notes units that were discarded or, below 0, adopted late. An order that the
@@ -53,12 +59,10 @@ end
 
 -- adopt enters a reservation that the database has, unless the book does too. It
 -- returns the units that this took.
-local function adopt(id, record, digest)
-  if redis.call('HSETNX', book, 'r' .. id, 'C' .. string.sub(record, 2)) == 1 then
+local function adopt(id, record)
+  if redis.call('HSETNX', book, id, 'C' .. string.sub(record, 2)) == 1 then
     local quantity, buyer = holding(record)
-    if redis.call('HEXISTS', book, buyer) == 0 then
-      redis.call('APPEND', winners, digest)
-    end
+    redis.call('RPUSH', line, id)
     redis.call('HINCRBY', book, buyer, int(quantity))
     redis.call('HINCRBY', sale, 'left', int(-quantity))
     return quantity
@@ -66,17 +70,17 @@ local function adopt(id, record, digest)
   return 0
 end
 
--- close ends a reservation's time in the queue, and gives it a new state.
+-- close gives a reservation a state in which it is handed out no more.
 local function close(id, record, letter)
-  redis.call('HSET', book, 'r' .. id, letter .. string.sub(record, 2))
-  redis.call('HDEL', book, 'a' .. id)
-  redis.call('ZREM', queue, id)
+  redis.call('HSET', book, id, letter .. string.sub(record, 2))
+  redis.call('HDEL', book, '!' .. id)
+  redis.call('ZREM', claims, id)
 end
 
 local function release(id, record, reason, restock)
   local quantity, buyer = holding(record)
   close(id, record, 'R')
-  redis.call('HSET', book, 'w' .. id, reason)
+  redis.call('HSET', book, '?' .. id, reason)
   redis.call('HINCRBY', book, buyer, int(-quantity))
   if restock then
     redis.call('HINCRBY', sale, 'left', int(quantity))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -60,6 +61,7 @@ type Sales struct {
 	redis, claims *rediscall.Caller
 
 	list, channel string
+	lastKeys      atomic.Pointer[saleKeys] // a crowd is after one sale
 	soldOut       snapshots
 	inboxes       inboxes
 	notices       *subscription.Subscription
@@ -167,8 +169,18 @@ func (s *Sales) Close() error {
 
 // keys returns a sale's keys, as sale.lua lists them.
 func (s *Sales) keys(saleID string) []string {
+	if last := s.lastKeys.Load(); last != nil && last.saleID == saleID {
+		return last.keys[:]
+	}
 	sale := s.space.Key(saleID)
-	return []string{sale, sale + ":book", sale + ":queue", sale + ":winners"}
+	made := &saleKeys{saleID, [...]string{sale, sale + ":book", sale + ":claims", sale + ":line"}}
+	s.lastKeys.Store(made)
+	return made.keys[:]
+}
+
+type saleKeys struct {
+	saleID string
+	keys   [4]string
 }
 
 func (s *Sales) call(ctx context.Context, op string, script *rediscall.Script, saleID string, args ...string) (rediscall.Reply, error) {

@@ -3,7 +3,6 @@ package flashsale
 import (
 	"context"
 	"maps"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,8 +13,7 @@ import (
 const (
 	snapshotLife = time.Second
 	// maxWinners bounds a snapshot. A sale with more goes on asking Redis.
-	maxWinners = 1 << 20
-	digestLen  = 8
+	maxWinners = 200_000
 
 	// unusedFor is how long a snapshot is kept to be added to.
 	unusedFor = time.Minute
@@ -26,7 +24,7 @@ type snapshot struct {
 	until   time.Time
 	winners map[uint32]struct{}
 
-	builder string // these say how much of Redis's list winners holds
+	builder string // these say how much of Redis's line winners holds
 	length  int
 }
 
@@ -86,23 +84,24 @@ func (s *Sales) takeSnapshot(ctx context.Context, saleID string) {
 		return
 	}
 	reply, err := s.redis.Do(ctx, snapshotScript.Call(s.keys(saleID),
-		rediscall.Millis(snapshotLife), rediscall.Int(maxWinners*digestLen), old.builder, rediscall.Int(old.length)))
+		rediscall.Millis(snapshotLife), rediscall.Int(maxWinners), old.builder, rediscall.Int(old.length)))
 	if err != nil || reply.Len() == 0 {
 		return // the next refusal tries again
 	}
 
 	// It ends a little before Redis's promise does, whose clock may run faster.
 	life := time.Duration(reply.At(0).Int()) * time.Millisecond * 9 / 10
-	from, added := int(reply.At(2).Int()), reply.At(3).Text()
-	next := &snapshot{until: asked.Add(life), winners: old.winners, builder: reply.At(1).Text(), length: from + len(added)}
+	from, ids := int(reply.At(2).Int()), reply.At(3)
+	next := &snapshot{until: asked.Add(life), winners: old.winners, builder: reply.At(1).Text(), length: from + ids.Len()}
 	if from == 0 {
-		next.winners = make(map[uint32]struct{}, len(added)/digestLen)
-	} else if added != "" {
+		next.winners = make(map[uint32]struct{}, ids.Len())
+	} else if ids.Len() > 0 {
 		next.winners = maps.Clone(old.winners)
 	}
-	for ; len(added) >= digestLen; added = added[digestLen:] {
-		winner, _ := strconv.ParseUint(added[:digestLen], 16, 32) // digestText wrote it
-		next.winners[uint32(winner)] = struct{}{}
+	for i := range ids.Len() {
+		if winner, ok := digestIn(ids.At(i).Text()); ok {
+			next.winners[winner] = struct{}{}
+		}
 	}
 	entry.latest.Store(next)
 }
