@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
@@ -154,10 +153,8 @@ func readVerdict(reply rediscall.Reply, req Request) (v verdict, beganBan bool) 
 		rest = rest[strings.IndexByte(rest, ';')+1:]
 	}
 	rest, _, _ = strings.Cut(rest, ";")
-	next := func() int64 {
-		var word string
-		word, rest, _ = strings.Cut(rest, " ")
-		n, _ := strconv.ParseInt(word, 10, 64)
+	next := func() (n int64) {
+		n, rest = cutNumber(rest)
 		return n
 	}
 	passed := int(next())
@@ -174,4 +171,18 @@ func readVerdict(reply rediscall.Reply, req Request) (v verdict, beganBan bool) 
 		v.rules[i].wait = time.Duration(next()) * time.Microsecond
 	}
 	return v, beganBan
+}
+
+// cutNumber reads a number that a script wrote, and the space after it. Every caller
+// of a batch reads the reply, and strconv's checks would be a twentieth of a call's cost.
+func cutNumber(text string) (n int64, rest string) {
+	text, negative := strings.CutPrefix(text, "-")
+	i := 0
+	for ; i < len(text) && text[i] != ' '; i++ {
+		n = 10*n + int64(text[i]-'0')
+	}
+	if negative {
+		n = -n
+	}
+	return n, text[min(i+1, len(text)):]
 }

@@ -15,7 +15,8 @@ local channel, turn, want = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[4])
 local lease_end = int(now_us() + tonumber(ARGV[3]))
 
 local RECORD_MS = 600000  -- well past the life of a request in the network
-local MAX_BYTES = 4194304 -- a reply stops growing here
+local MAX_BYTES = 4194304 -- a reply stops growing here,
+local AT_ONCE = 16        -- which is checked after this many messages
 
 local function nonce_of(lease)
   return string.match(lease, '^%S+')
@@ -77,13 +78,10 @@ end
 local reply, claims, bytes = {-1}, {}, 0
 
 -- hand_out adds a claim to the reply, unless its copy has been withdrawn.
-local function hand_out(lease, nonce)
-  local envelope = redis.call('HGET', MESSAGES, nonce)
+local function hand_out(lease, envelope)
   if envelope then
-    claims[#claims + 1] = lease
-    reply[#reply + 1] = lease
-    reply[#reply + 1] = envelope
-    bytes = bytes + #envelope
+    local n = #claims + 1
+    claims[n], reply[2 * n], reply[2 * n + 1], bytes = lease, lease, envelope, bytes + #envelope
   end
   return envelope
 end
@@ -96,16 +94,19 @@ local function claim()
     end
     local nonce, due, crashes = string.match(old, '^(%S+) (%d+) (%d+)')
     redis.call('ZREM', LEASES, old)
-    hand_out(nonce .. ' ' .. due .. ' ' .. int(crashes + 1), nonce)
+    hand_out(nonce .. ' ' .. due .. ' ' .. int(crashes + 1), redis.call('HGET', MESSAGES, nonce))
   end
   if #claims < want then
     local ready = redis.call('ZRANGEBYSCORE', DUE, '-inf', now, 'WITHSCORES', 'LIMIT', 0, want - #claims)
-    for i = 1, #ready, 2 do
-      if bytes >= MAX_BYTES then
-        break
+    while 2 * #taken < #ready and bytes < MAX_BYTES do
+      local before, last = #taken, math.min(#taken + AT_ONCE, #ready / 2)
+      for i = before + 1, last do
+        taken[i] = ready[2 * i - 1]
       end
-      taken[#taken + 1] = ready[i]
-      hand_out(ready[i] .. ' ' .. int(tonumber(ready[i + 1])) .. ' 0', ready[i])
+      local envelopes = redis.call('HMGET', MESSAGES, unpack(taken, before + 1, last))
+      for i = before + 1, last do
+        hand_out(string.format('%s %d 0', taken[i], tonumber(ready[2 * i])), envelopes[i - before])
+      end
     end
   end
   if #taken > 0 then
@@ -123,7 +124,7 @@ end
 -- claim_again hands out what this turn claimed before, if it is still held.
 local function claim_again(record)
   for lease in string.gmatch(record, ',([^,]+)') do
-    if redis.call('ZSCORE', LEASES, lease) and hand_out(lease, nonce_of(lease)) then
+    if redis.call('ZSCORE', LEASES, lease) and hand_out(lease, redis.call('HGET', MESSAGES, nonce_of(lease))) then
       renew(lease)
     end
   end

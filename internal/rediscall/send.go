@@ -98,9 +98,14 @@ func (l *line) attempt(commands []*command, callers *atomic.Int32) (again []*com
 			sent, wires = append(sent, cmd), append(wires, cmd.encode(ctx))
 		}
 	}
-	pipe := c.rdb.Pipeline()
-	_ = pipe.BatchProcess(ctx, wires...) // only queues them
-	_, whole := pipe.Exec(ctx)
+	var whole error
+	if len(sent) == 1 && sent[0].script != nil && c.cluster == nil { // cheaper than a pipeline of one
+		whole = c.rdb.Process(ctx, wires[0])
+	} else {
+		pipe := c.rdb.Pipeline()
+		_ = pipe.BatchProcess(ctx, wires...) // only queues them
+		_, whole = pipe.Exec(ctx)
+	}
 
 	if _, refused := errors.AsType[redis.Error](whole); whole != nil && !refused {
 		l.noteSilence(began, sent[0], whole)

@@ -3,9 +3,11 @@ package worker
 import (
 	"context"
 	"log/slog"
-	"runtime"
 	"time"
 )
+
+// gatherFor is about a round trip on a local network.
+const gatherFor = 250 * time.Microsecond
 
 // Source is a back end that must be asked for jobs. One goroutine calls it.
 type Source[J any] interface {
@@ -77,6 +79,7 @@ func (p *poller[J]) step(ctx context.Context, jobs chan<- J, free int, stop <-ch
 	clear(p.done)
 	p.done = p.done[:0]
 	p.busy += len(claimed)
+	handedOut := time.Now()
 	for _, job := range claimed {
 		jobs <- job
 	}
@@ -91,14 +94,31 @@ func (p *poller[J]) step(ctx context.Context, jobs chan<- J, free int, stop <-ch
 	select {
 	case job := <-p.finished:
 		p.finish(job)
-		// Jobs that were claimed together tend to end together: letting their
-		// workers run first fills the next exchange.
-		runtime.Gosched()
+		p.gather(len(claimed)-1, handedOut.Add(gatherFor))
 	case <-wake:
 	case <-time.After(idle):
 	case <-stop:
 	}
 	p.collect()
+}
+
+// gather waits for n more jobs. Quick ones that were claimed together end together,
+// and an exchange for them all costs little more than one for the first.
+func (p *poller[J]) gather(n int, until time.Time) {
+	left := time.Until(until)
+	if n <= 0 || left <= 0 {
+		return
+	}
+	timer := time.NewTimer(left)
+	defer timer.Stop()
+	for range n {
+		select {
+		case job := <-p.finished:
+			p.finish(job)
+		case <-timer.C:
+			return
+		}
+	}
 }
 
 func (p *poller[J]) collect() {
