@@ -18,7 +18,8 @@ local answer = once(function()
     left = 0
   end
 
-  local buyers = {}
+  -- A table that starts at its full size is not grown step by step.
+  local buyers, letters = {unpack(args, 1, calls)}, {unpack(args, 1, calls)}
   for i = 1, calls do
     buyers[i] = args[4 * i + 2]
   end
@@ -26,14 +27,14 @@ local answer = once(function()
   -- A call's four arguments are two fields of the book with their values. Those of
   -- the winners move to the front, to be stored from there.
   local stored = redis.call('HMGET', book, unpack(buyers))
-  local letters, holds, won, taken = {}, {}, {}, 0
+  local holds, won, n, taken = {}, {unpack(buyers)}, 0, 0
   for i = 1, calls do
     local id, buyer, quantity = args[4 * i], buyers[i], args[4 * i + 3]
     local known = stored[i] -- only such a buyer can have a reservation
     local repeated = known and redis.call('HEXISTS', book, id) == 1
     if holds[buyer] then
       known = holds[buyer]
-      for j = 1, #won do
+      for j = 1, n do
         repeated = repeated or won[j] == id
       end
     end
@@ -48,7 +49,8 @@ local answer = once(function()
     elseif taken + units > left then
       letters[i] = taken < left and 'f' or 's'
     else
-      local n, record = #won + 1, args[4 * i + 1]
+      local record = args[4 * i + 1]
+      n = n + 1
       letters[i], taken, holds[buyer], won[n] = 'n', taken + units, held, id
       args[4 * n], args[4 * n + 1], args[4 * n + 2], args[4 * n + 3] = id, record, buyer, known and int(held) or quantity
     end
@@ -57,8 +59,8 @@ local answer = once(function()
     return table.concat(letters)
   end
   redis.call('HINCRBY', sale, 'left', int(-taken))
-  redis.call('HSET', book, unpack(args, 4, 4 * #won + 3))
-  redis.call('RPUSH', line, unpack(won))
+  redis.call('HSET', book, unpack(args, 4, 4 * n + 3))
+  redis.call('RPUSH', line, unpack(won, 1, n))
   redis.pcall('PUBLISH', args[1], args[2]) -- if that is forbidden, the slow poll finds them
   return table.concat(letters), 0
 end)

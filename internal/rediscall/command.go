@@ -8,6 +8,9 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
+// likelyCalls is what a command makes room for, once it has more than one.
+const likelyCalls = 32
+
 // command is one Redis command, and the calls that wait for it.
 type command struct {
 	Call
@@ -52,6 +55,9 @@ type group struct {
 func (c *command) join(call *Call) ticket {
 	c.calls++
 	c.waiting.Add(1)
+	if c.calls == 2 && call.item != nil {
+		c.items = slices.Grow(c.items, likelyCalls*len(call.item))
+	}
 	if call.own == nil {
 		c.items = append(c.items, call.item...)
 		return ticket{command: c, index: c.calls - 1}
