@@ -10,7 +10,8 @@
 // A committed message reaches its queue at least once, however late the commit
 // and whichever relays die. One that was rolled back never does. Passing through
 // the outbox makes no message early. A message or a queue that keeps failing
-// holds up no other. With Once, what a handler writes to the database is written
+// holds up no other, though a Schedule that hangs keeps one of its queue's workers
+// until the time-out. With Once, what a handler writes to the database is written
 // exactly once.
 //
 // # In an outage

@@ -95,6 +95,7 @@ func survive(t *testing.T, p place, victims ...victim) {
 		}
 	}
 
+	book.await(t, longestDelay, func(tally) bool { return false }) // for repeats that are still on their way
 	total := book.count()
 	t.Logf("%d accepted, %d lost, %d early, %d repeated", total.accepted, total.inFlight, total.early, total.repeated)
 	assert.Zero(t, total.early, "early")
