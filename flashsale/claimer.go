@@ -33,8 +33,8 @@ type claimer struct {
 	*Sales
 	box *inbox
 
-	next   map[string]time.Time // when to ask each sale that may have reservations
-	over   map[string]bool      // the sales on the list that can have no more
+	next   agenda          // the sales that may have reservations
+	over   map[string]bool // the sales on the list that can have no more
 	listed map[string]bool
 	read   time.Time // the list
 }
@@ -42,8 +42,8 @@ type claimer struct {
 func (c *claimer) Wake() <-chan struct{} { return c.box.wake }
 
 func (c *claimer) Exchange(ctx context.Context, done []*claim, free int) ([]*claim, time.Duration, error) {
-	if c.next == nil {
-		c.next, c.over = map[string]time.Time{}, map[string]bool{}
+	if c.over == nil {
+		c.next.bySale, c.over = map[string]*visit{}, map[string]bool{}
 	}
 	noticed, inDoubt := c.box.take()
 	for _, job := range done {
@@ -52,12 +52,13 @@ func (c *claimer) Exchange(ctx context.Context, done []*claim, free int) ([]*cla
 		}
 	}
 	if inDoubt {
-		noticed = slices.Concat(noticed, slices.Collect(maps.Keys(c.next)), slices.Collect(maps.Keys(c.over)))
+		noticed = slices.Concat(noticed, slices.Collect(maps.Keys(c.next.bySale)), slices.Collect(maps.Keys(c.over)))
 		c.read = time.Time{}
 	}
 	now := time.Now()
 	for _, saleID := range noticed {
-		c.hurry(saleID, now)
+		c.next.by(saleID, now)
+		delete(c.over, saleID)
 	}
 	if free == 0 {
 		return nil, slowPoll, nil
@@ -66,20 +67,8 @@ func (c *claimer) Exchange(ctx context.Context, done []*claim, free int) ([]*cla
 		c.readList(ctx, now)
 	}
 
-	claims := c.claim(ctx, c.due(now, free), free)
-	idle := time.Until(c.read.Add(slowPoll))
-	for _, at := range c.next {
-		idle = min(idle, time.Until(at))
-	}
-	return claims, idle, nil
-}
-
-// hurry makes a sale due, and keeps its place if it is.
-func (c *claimer) hurry(saleID string, now time.Time) {
-	if at, known := c.next[saleID]; !known || at.After(now) {
-		c.next[saleID] = now
-	}
-	delete(c.over, saleID)
+	claims := c.claim(ctx, c.next.takeDue(now, free), free)
+	return claims, time.Until(c.next.first(c.read.Add(slowPoll))), nil
 }
 
 // readList goes on with the sales that it knows if the list cannot be had.
@@ -94,23 +83,11 @@ func (c *claimer) readList(ctx context.Context, now time.Time) {
 	for i := range reply.Len() {
 		saleID := reply.At(i).Text()
 		c.listed[saleID] = true
-		if _, known := c.next[saleID]; !known && !c.over[saleID] {
-			c.next[saleID] = now
+		if c.next.bySale[saleID] == nil && !c.over[saleID] {
+			c.next.by(saleID, now)
 		}
 	}
 	maps.DeleteFunc(c.over, func(saleID string, _ bool) bool { return !c.listed[saleID] })
-}
-
-// due returns up to limit sales, those that have waited longest first.
-func (c *claimer) due(now time.Time, limit int) []string {
-	var due []string
-	for saleID, at := range c.next {
-		if !at.After(now) {
-			due = append(due, saleID)
-		}
-	}
-	slices.SortFunc(due, func(a, b string) int { return c.next[a].Compare(c.next[b]) })
-	return due[:min(len(due), limit)]
 }
 
 func (c *claimer) claim(ctx context.Context, sales []string, free int) (claims []*claim) {
@@ -123,7 +100,7 @@ func (c *claimer) claim(ctx context.Context, sales []string, free int) (claims [
 		saleID, reply := sales[i], result.Reply
 		if result.Err != nil {
 			c.events.Note(ctx, "claim", "error", result.Err)
-			c.next[saleID] = time.Now().Add(afterFault)
+			c.next.by(saleID, time.Now().Add(afterFault))
 			continue
 		}
 		for j := 2; j < reply.Len(); j++ {
@@ -144,13 +121,11 @@ func (c *claimer) plan(ctx context.Context, saleID string, wait int64) {
 	switch {
 	case wait == finished:
 		c.over[saleID] = true
-		delete(c.next, saleID)
-	case wait == nonePending && !c.listed[saleID]:
-		delete(c.next, saleID)
+	case wait == nonePending && !c.listed[saleID]: // forgotten until there is a notice
 	case wait == nonePending:
-		c.next[saleID] = time.Now().Add(slowPoll)
+		c.next.by(saleID, time.Now().Add(slowPoll))
 	default:
-		c.next[saleID] = time.Now().Add(min(time.Duration(wait)*time.Millisecond, slowPoll))
+		c.next.by(saleID, time.Now().Add(min(time.Duration(wait)*time.Millisecond, slowPoll)))
 		// Redis may have lost the list, and other processes must find the sale if this one dies.
 		if c.listed != nil && !c.listed[saleID] {
 			c.listed[saleID] = c.enlist(ctx, c.claims, saleID, time.Time{}) == nil
