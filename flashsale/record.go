@@ -67,7 +67,7 @@ func idOf(key string) string {
 func parseKey(key string) (saleID, id string, err error) {
 	if len(key) <= 2*MaxSaleID+1+2*idBytes {
 		sale, id, _ := strings.Cut(key, "-")
-		if name, err := hex.DecodeString(sale); err == nil && len(name) > 0 && len(id) == 2*idBytes {
+		if name, err := hex.DecodeString(sale); err == nil && len(name) > 0 && len(id) == 2*idBytes && strings.Trim(id, "0123456789abcdef") == "" {
 			return string(name), id, nil
 		}
 	}

@@ -258,3 +258,34 @@ func TestSnapshotOfManyWinnersMissesNone(t *testing.T) {
 	}
 	assert.Contains(t, outcomes, "sold_out_local")
 }
+
+func TestWinnerAfterAFailoverIsNotRefusedFromMemory(t *testing.T) {
+	t.Parallel()
+	testserver.EachRealRedis(t, func(t *testing.T, r *testserver.Redis) {
+		here, there := newSales(t, r.Client(), flashsale.Config{}), selling(t, r.Client(), 1, 1)
+		rdb, ctx := r.Client(), t.Context()
+		replica := map[string]string{}
+		for key := range r.Keys() {
+			replica[key] = rdb.Dump(ctx, key).Val()
+		}
+		reserve(t, there, request("forgotten", "1"))
+		require.ErrorIs(t, refusal(t, here, request("loser", "1")), flashsale.ErrSoldOut)
+
+		for key, value := range replica {
+			require.NoError(t, rdb.RestoreReplace(ctx, key, time.Hour, value).Err())
+		}
+		won := reserve(t, there, request("winner", "1"))
+		time.Sleep(time.Second) // the life of the snapshot from before the failover
+		require.ErrorIs(t, refusal(t, here, request("loser", "1")), flashsale.ErrSoldOut)
+		assert.Equal(t, won, reserve(t, here, request("winner", "1")))
+	})
+}
+
+func TestKeyThatNamesABuyerIsNoReservations(t *testing.T) {
+	t.Parallel()
+	sales, buyer := selling(t, testserver.Embedded(t).Client(), 1, 1), strings.Repeat("b", 39)
+	sale, _, _ := strings.Cut(reserve(t, sales, request(buyer, "1")).Key, "-")
+	_, err := sales.Status(t.Context(), sale+"-="+buyer)
+	require.ErrorIs(t, err, flashsale.ErrUnknownReservation)
+	require.ErrorIs(t, sales.Release(t.Context(), sale+"-="+buyer), flashsale.ErrUnknownReservation)
+}

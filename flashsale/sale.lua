@@ -14,6 +14,7 @@
 --          =<buyer>   the units that the buyer holds
 --          !<id>      how often its writing has failed
 --          ?<id>      why it was released
+--          #<n>       the mark of the line's first n ids, once a snapshot has them
 --        the claims, a sorted set of the pending ids that have been handed out, by
 --                   when they are handed out again
 --        the line, a list of all the ids, each of which starts with a digest of its buyer

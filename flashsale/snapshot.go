@@ -24,8 +24,8 @@ type snapshot struct {
 	until   time.Time
 	winners map[uint32]struct{}
 
-	builder string // these say how much of Redis's line winners holds
-	length  int
+	mark   string // these say how much of Redis's line winners holds
+	length int
 }
 
 // snapshots holds an entry for each sale that has lately been sold out.
@@ -84,7 +84,7 @@ func (s *Sales) takeSnapshot(ctx context.Context, saleID string) {
 		return
 	}
 	reply, err := s.redis.Do(ctx, snapshotScript.Call(s.keys(saleID),
-		rediscall.Millis(snapshotLife), rediscall.Int(maxWinners), old.builder, rediscall.Int(old.length)))
+		rediscall.Millis(snapshotLife), rediscall.Int(maxWinners), old.mark, rediscall.Int(old.length)))
 	if err != nil || reply.Len() == 0 {
 		return // the next refusal tries again
 	}
@@ -92,7 +92,7 @@ func (s *Sales) takeSnapshot(ctx context.Context, saleID string) {
 	// It ends a little before Redis's promise does, whose clock may run faster.
 	life := time.Duration(reply.At(0).Int()) * time.Millisecond * 9 / 10
 	from, ids := int(reply.At(2).Int()), reply.At(3)
-	next := &snapshot{until: asked.Add(life), winners: old.winners, builder: reply.At(1).Text(), length: from + ids.Len()}
+	next := &snapshot{until: asked.Add(life), winners: old.winners, mark: reply.At(1).Text(), length: from + ids.Len()}
 	if from == 0 {
 		next.winners = make(map[uint32]struct{}, ids.Len())
 	} else if ids.Len() > 0 {
