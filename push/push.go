@@ -102,8 +102,13 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A server's databases share its channels, and must not hear each other's messages.
+	channel := space.Shared("messages")
+	if client, ok := rdb.(*redis.Client); ok && client.Options().DB != 0 {
+		channel += ":" + strconv.Itoa(client.Options().DB)
+	}
 	h := &Hub{
-		cfg: cfg, channel: []string{space.Shared("messages")}, caller: caller,
+		cfg: cfg, channel: []string{channel}, caller: caller,
 		audience: audience{limit: cfg.MaxConnections, seated: set{}, byTopic: map[string]set{}},
 		events:   observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
 	}

@@ -356,3 +356,20 @@ func TestBadInputIsRefused(t *testing.T) {
 	assert.ErrorContains(t, in.Publish(t.Context(), "a", make([]byte, push.MaxBody+1)), "limit")
 	assert.ErrorContains(t, in.Publish(t.Context(), strings.Repeat("a", 1025), nil), "limit")
 }
+
+func TestDatabasesOfOneServerShareNoMessages(t *testing.T) {
+	t.Parallel()
+	rdb := testserver.RealRedis(t).Admin()
+	other := redis.NewClient(&redis.Options{Addr: rdb.Options().Addr, Password: rdb.Options().Password, DB: 1})
+	t.Cleanup(func() { _ = other.Close() })
+	apps := []*instance{start(t, rdb, push.Config{}), start(t, other, push.Config{})}
+	pages := []*websocket.Conn{apps[0].open("user:7"), apps[1].open("user:7")}
+	for i := range 4 {
+		apps[i%2].publish("user:7", strconv.Itoa(i))
+	}
+	for i := range 4 {
+		got, err := read(t, pages[i%2])
+		require.NoError(t, err)
+		assert.Equal(t, strconv.Itoa(i), got)
+	}
+}
