@@ -18,7 +18,8 @@ type Audit struct {
 	Oversold   int // live orders beyond the units, or that the sale's stock does not count
 	Duplicated int // live orders beyond a buyer's first
 	// Lost counts reservations with neither an order nor a release, orders that a buyer
-	// was told of and the database lacks, and units that are neither sold nor on sale.
+	// was told of and the database lacks, payments that it does not show, and units that
+	// are neither sold nor on sale.
 	Lost int
 
 	Released  int // reservations that the database refused
@@ -38,7 +39,7 @@ type books struct {
 	units, buyers int
 	stock, onSale int // what is left, in the database and in Redis
 	orders        []row
-	told          []string                   // order ids
+	told, paid    []string                   // order ids, as the buyers know them
 	reservations  map[string]flashsale.State // "" if Redis does not know it
 	flushed       bool
 }
@@ -49,9 +50,9 @@ type row struct {
 }
 
 func (b books) audit() (a Audit) {
-	holds, ordered, exists := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	holds, ordered, statuses := map[string]bool{}, map[string]bool{}, map[string]order.Status{}
 	for _, o := range b.orders {
-		ordered[o.reservation], exists[o.id] = true, true
+		ordered[o.reservation], statuses[o.id] = true, o.status
 		if o.status != order.Cancelled {
 			a.Sold++
 			if holds[o.buyer] {
@@ -61,10 +62,15 @@ func (b books) audit() (a Audit) {
 		}
 	}
 	a.Unsold = max(0, min(b.units, b.buyers)-a.Sold)
-	a.Oversold = max(0, a.Sold+b.stock-b.units)
+	a.Oversold = max(0, a.Sold+max(0, b.stock)-b.units) // a stock below zero excuses nothing
 	a.Lost = max(0, b.units-a.Sold-min(b.stock, b.onSale))
 	for _, id := range b.told {
-		if !exists[id] {
+		if statuses[id] == "" {
+			a.Lost++
+		}
+	}
+	for _, id := range b.paid {
+		if status := statuses[id]; status == order.Unpaid || status == order.Cancelled {
 			a.Lost++
 		}
 	}
@@ -110,6 +116,9 @@ func (c *Crowd) audit(ctx context.Context) (_ Audit, err error) {
 	for _, buyer := range c.buyers {
 		if buyer.orderID != "" {
 			b.told = append(b.told, buyer.orderID)
+		}
+		if buyer.paid {
+			b.paid = append(b.paid, buyer.orderID)
 		}
 		for _, key := range slices.Compact(buyer.reservations) {
 			status, err := c.stock.Status(ctx, key)

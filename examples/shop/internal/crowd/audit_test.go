@@ -15,8 +15,13 @@ func TestTheAuditFindsEachFault(t *testing.T) {
 		want  Audit
 		fails bool
 	}{
-		"none":                   {func(*books) {}, Audit{Sold: 2}, false},
-		"an order too many":      {func(b *books) { b.orders = append(b.orders, row{"3", "cy", "c", order.Paid}) }, Audit{Sold: 3, Oversold: 1}, true},
+		"none":              {func(*books) {}, Audit{Sold: 2}, false},
+		"an order too many": {func(b *books) { b.orders = append(b.orders, row{"3", "cy", "c", order.Paid}) }, Audit{Sold: 3, Oversold: 1}, true},
+		"stock below zero":  {func(b *books) { b.orders, b.stock = append(b.orders, row{"3", "cy", "c", order.Paid}), -1 }, Audit{Sold: 3, Oversold: 1}, true},
+		"paid, and sold again": {func(b *books) {
+			b.orders = append(b.orders, row{"3", "cy", "c", order.Paid})
+			b.orders[0].status = order.Cancelled
+		}, Audit{Sold: 2, Lost: 1}, true},
 		"a buyer twice":          {func(b *books) { b.orders[1].buyer = "ann" }, Audit{Sold: 2, Duplicated: 1}, true},
 		"an order that is gone":  {func(b *books) { b.told = append(b.told, "3") }, Audit{Sold: 2, Lost: 1}, true},
 		"a unit not given back":  {func(b *books) { b.orders[1].status, b.stock = order.Cancelled, 1 }, Audit{Sold: 1, Unsold: 1, Lost: 1}, true},
@@ -27,7 +32,7 @@ func TestTheAuditFindsEachFault(t *testing.T) {
 		"released":               {func(b *books) { b.reservations["c"] = flashsale.Released }, Audit{Sold: 2, Released: 1}, false},
 	} {
 		b := books{
-			units: 2, buyers: 9, told: []string{"1", "2"},
+			units: 2, buyers: 9, told: []string{"1", "2"}, paid: []string{"1"},
 			orders:       []row{{"1", "ann", "a", order.Paid}, {"2", "bob", "b", order.Unpaid}},
 			reservations: map[string]flashsale.State{"a": flashsale.Confirmed, "b": flashsale.Confirmed},
 		}

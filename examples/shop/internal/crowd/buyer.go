@@ -28,6 +28,7 @@ type buyer struct {
 	inLine        string   // the reservation that is awaited
 	reservations  []string // all that the shop has given
 	orderID       string
+	paid          bool
 }
 
 func (b *buyer) equip(ctx context.Context) (err error) {
@@ -130,7 +131,8 @@ func (b *buyer) poll(ctx context.Context) bool {
 // pay keeps the unit from going back on sale before the audit.
 func (b *buyer) pay(ctx context.Context) bool {
 	a := b.ask(ctx, http.MethodPost, "/api/v1/orders/"+b.orderID+"/payment")
-	return a.code == "ok" || a.code == "too_late"
+	b.paid = a.code == "ok"
+	return b.paid || a.code == "too_late"
 }
 
 // ask signs in again if the session is gone, for the next time.
