@@ -1,11 +1,24 @@
 package main
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
+
+func TestAnAddressAmongAURLsOptionsMustBeLoopbackToo(t *testing.T) {
+	for flag, raw := range map[string]string{
+		"-redis": "redis+cluster://127.0.0.1:7000?addr=127.0.0.1:7001&addr=%s:7002",
+		"-db":    "postgres://127.0.0.1/shop?host=localhost,%s",
+	} {
+		_, err := parseConfig([]string{flag, fmt.Sprintf(raw, "other.example")})
+		assert.ErrorContains(t, err, "not a loopback address", flag)
+		_, err = parseConfig([]string{flag, fmt.Sprintf(raw, "127.0.0.2")})
+		assert.NoError(t, err, flag)
+	}
+}
 
 func TestFlagsThatCannotWorkAreRefused(t *testing.T) {
 	for want, args := range map[string][]string{

@@ -61,10 +61,16 @@ type Crowd struct {
 	tally    tally
 }
 
-// Loopback refuses a URL of any other machine.
+// Loopback refuses a URL that names any other machine, also in the options by which
+// go-redis and pgx take more servers.
 func Loopback(u *url.URL) error {
-	if addr, _ := netip.ParseAddr(u.Hostname()); !addr.IsLoopback() && u.Hostname() != "localhost" {
-		return fmt.Errorf("%q is not a loopback address", u.Hostname())
+	options := u.Query()
+	servers := slices.Concat([]string{u.Host}, options["addr"], options["host"])
+	for server := range strings.SplitSeq(strings.Join(servers, ","), ",") {
+		host := (&url.URL{Host: server}).Hostname()
+		if addr, _ := netip.ParseAddr(host); !addr.IsLoopback() && host != "localhost" {
+			return fmt.Errorf("%q is not a loopback address", host)
+		}
 	}
 	return nil
 }
