@@ -36,6 +36,7 @@ func (s *shop) routes(g guards) http.Handler {
 	ownPages.Handle("POST /devices", s.accounts.DevicesForm)
 	ownPages.Handle("GET /orders", s.orders.ListPage)
 	ownPages.Handle("GET /orders/{id}", s.orders.OrderPage)
+	ownPages.Handle("GET /orders/{id}/reminder", s.orders.BackToOrder)
 	ownPages.Handle("GET /checkout/{id}", s.orders.CheckoutPage)
 
 	forms := ownPages.With(g.writes)

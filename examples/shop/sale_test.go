@@ -123,6 +123,8 @@ func TestASaleFromItsStartToAReminderAcrossInstances(t *testing.T) {
 		bob.post("/api/v1/orders/"+annsOrder+"/reminder", "").is(404, "not_found")
 		assert.Contains(t, ann.submit("/orders/"+annsOrder+"/reminder", nil).body, "has been asked to hurry")
 		assert.Contains(t, reminders(), annsOrder)
+		signIn := b.visitor().submit("/orders/"+annsOrder+"/reminder", nil)
+		assert.Equal(t, "/orders/"+annsOrder, ann.get(find(`name="next" value="(.*?)"`, signIn.body)).path, "signing in again leads to the order")
 		assert.Contains(t, boss.get("/admin").body, "order "+annsOrder[:8])
 	})
 }

@@ -3,6 +3,7 @@ package order
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/purlin/purlin/examples/shop/internal/database"
@@ -57,6 +58,11 @@ func (s *Service) HurryForm(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return web.SeeOther(w, r, "/orders/"+o.ID)
+}
+
+// BackToOrder is where a GET of the reminder's address leads, as after signing in again.
+func (s *Service) BackToOrder(w http.ResponseWriter, r *http.Request) error {
+	return web.SeeOther(w, r, "/orders/"+url.PathEscape(r.PathValue("id")))
 }
 
 // HurryAPI reminds the merchant of a paid order.
