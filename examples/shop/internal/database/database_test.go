@@ -1,6 +1,7 @@
 package database_test
 
 import (
+	"path/filepath"
 	"sync"
 	"testing"
 	"testing/fstest"
@@ -66,6 +67,19 @@ func TestMigrationsRunInOrderCanBeTriedAgainAndNeverGoBackwards(t *testing.T) {
 		assert.Equal(t, "Why? 🍵", body)
 		assert.ErrorContains(t, open().Migrate(t.Context()), "a newer shop wrote this database")
 	})
+}
+
+func TestAFileThatAnotherProgramHoldsIsAnOutageAndNotAFault(t *testing.T) {
+	db, err := database.OpenFile(t.Context(), filepath.Join(t.TempDir(), "shop.db"))
+	require.NoError(t, err)
+	defer db.Close()
+	require.NoError(t, database.InTx(t.Context(), db, func(database.Tx) error {
+		_, err := db.ExecContext(t.Context(), `PRAGMA busy_timeout = 0; CREATE TABLE notes (id TEXT)`)
+		assert.True(t, database.Unreachable(err), err)
+		return nil
+	}))
+	_, err = db.ExecContext(t.Context(), `not SQL`)
+	assert.False(t, database.Unreachable(err), err)
 }
 
 func TestADeadlockedTransactionRunsAgain(t *testing.T) {

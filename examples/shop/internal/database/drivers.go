@@ -50,8 +50,7 @@ func OpenFile(ctx context.Context, path string) (*DB, error) {
 func useWAL(ctx context.Context, db *sql.DB) error {
 	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		_, err := db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
-		failure, ok := errors.AsType[*sqlite.Error](err)
-		if !ok || failure.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+		if !busy(err) || time.Now().After(deadline) {
 			return err
 		}
 	}
@@ -96,6 +95,12 @@ func newDB(pool *sql.DB, dialect outbox.Dialect, connections int) *DB {
 	return &DB{Session{dialect, pool}, pool}
 }
 
+// busy recognises an SQLite file that another connection has not let go of.
+func busy(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&0xff == sqlite3.SQLITE_BUSY
+}
+
 func deadlocked(err error) bool {
 	pg, isPG := errors.AsType[*pgconn.PgError](err)
 	my, isMy := errors.AsType[*mysql.MySQLError](err)
@@ -108,13 +113,13 @@ func alreadyMade(err error) bool {
 	return ok && (my.Number == 1050 || my.Number == 1060 || my.Number == 1061)
 }
 
-// Unreachable reports whether an error is the server's absence, and not a fault
-// of the shop's.
+// Unreachable reports whether an error is the server's absence or a file that stays
+// locked, and not a fault of the shop's.
 func Unreachable(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	pg, isPG := errors.AsType[*pgconn.PgError](err)
-	return network || connecting || isPG && strings.HasPrefix(pg.Code, "57P") || // it is shutting down
+	return network || connecting || busy(err) || isPG && strings.HasPrefix(pg.Code, "57P") || // it is shutting down
 		errors.Is(err, driver.ErrBadConn) || errors.Is(err, mysql.ErrInvalidConn) ||
 		errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF)
 }
