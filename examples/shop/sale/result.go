@@ -36,7 +36,8 @@ func topic(buyer string) string { return "buyer:" + buyer }
 // WriteOrder is for [flashsale.Sales.Run]. It is safe to run twice.
 func (s *Service) WriteOrder(ctx context.Context, r flashsale.Reservation) error {
 	o, err := s.cfg.Orders.PlaceReserved(ctx, r)
-	reason, release := "", flashsale.Reject
+	var reason string
+	release := flashsale.Reject
 	switch {
 	case err == nil && o.Status != order.Cancelled:
 		s.tell(ctx, r.Buyer, Result{Reservation: r.Key, State: Ordered, OrderID: o.ID})
