@@ -28,6 +28,8 @@ var (
 	// ErrUnknownReservation means that a key is no reservation's, or that Redis has
 	// lost it before its order was written.
 	ErrUnknownReservation = errors.New("flashsale: the reservation is not in Redis")
+	// ErrPending means that a sale cannot be rebuilt until its reservations are written.
+	ErrPending = errors.New("flashsale: the sale has pending reservations")
 	// ErrBadPass means that a pass has expired, is another's, or was never issued.
 	ErrBadPass = errors.New("flashsale: the pass is not valid")
 	// ErrInvalid means that an argument was refused, and nothing was done.

@@ -28,7 +28,21 @@ const (
 // id and quantity of each. They become confirmed reservations, so that after a loss of
 // data the sale reopens with the true remainder and each buyer's count. One process
 // calls it, while the others wait. It may be nil only before the sale's start.
-func (s *Sales) Prepare(ctx context.Context, sale Sale, sold func(context.Context) ([]Request, error)) (err error) {
+func (s *Sales) Prepare(ctx context.Context, sale Sale, sold func(context.Context) ([]Request, error)) error {
+	return s.prepare(ctx, "prepare", sale, sold, "0")
+}
+
+// Rebuild is Prepare that also replaces a sale that is there. A failover can forget a
+// release, or an order that is cancelled later, and so leave a unit off sale: call
+// Rebuild when the database has stock and [Sales.Remaining] stays at 0.
+//
+// It returns [ErrPending] while a reservation has no verdict, since that would be lost.
+// Until it returns, the sale gives [ErrUnknownSale].
+func (s *Sales) Rebuild(ctx context.Context, sale Sale, sold func(context.Context) ([]Request, error)) error {
+	return s.prepare(ctx, "rebuild", sale, sold, "1")
+}
+
+func (s *Sales) prepare(ctx context.Context, name string, sale Sale, sold func(context.Context) ([]Request, error), anew string) (err error) {
 	sale.PerBuyer = cmp.Or(sale.PerBuyer, 1)
 	if err := cmp.Or(checkSaleID(sale.ID), checkUnits("Stock", sale.Stock, 0), checkUnits("PerBuyer", sale.PerBuyer, 1)); err != nil {
 		return err
@@ -36,7 +50,7 @@ func (s *Sales) Prepare(ctx context.Context, sale Sale, sold func(context.Contex
 	if !sale.End.After(sale.Start) || sale.End.After(time.Now().AddDate(100, 0, 0)) {
 		return invalid("End must be after Start, and within a century")
 	}
-	op, outcome := s.events.Begin("prepare"), "there"
+	op, outcome := s.events.Begin(name), "there"
 	defer func() { op.End(ctx, outcome, err) }()
 
 	// First, so that there is no sale that Run cannot find.
@@ -50,11 +64,14 @@ func (s *Sales) Prepare(ctx context.Context, sale Sale, sold func(context.Contex
 	for {
 		b, asked := builder{Sales: s, saleID: sale.ID, name: secret.New()}, time.Now()
 		reply, err := s.redis.Do(ctx, beginScript.Call(s.keys(sale.ID), b.name, rediscall.Millis(buildLease), knows,
-			rediscall.Int(sale.Stock), rediscall.Int(sale.PerBuyer), unixMillis(sale.Start), unixMillis(sale.End), rediscall.Millis(s.cfg.Retention)))
+			rediscall.Int(sale.Stock), rediscall.Int(sale.PerBuyer), unixMillis(sale.Start), unixMillis(sale.End), rediscall.Millis(s.cfg.Retention), anew))
 		switch reply.Text() {
 		case "started":
 			return invalid("the sale has started, so sold must say what has been sold")
+		case "pending":
+			return ErrPending
 		case "busy":
+			anew = "0"                   // that builder's sale will be as new
 			worker.Sleep(ctx, buildPoll) // the next call reports ctx's end
 		case "yours":
 			if err := b.build(ctx, asked, sold); !errors.Is(err, lease.ErrLost) {

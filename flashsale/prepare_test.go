@@ -151,3 +151,24 @@ func TestOrderThatTheRebuildMissedAndTheDiscardItCausesAreOneLoss(t *testing.T) 
 		assert.Equal(t, 1, remaining(t, sales))
 	}
 }
+
+func TestRebuildFindsAUnitThatRedisHasLostButDropsNoReservation(t *testing.T) {
+	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
+		sales, ctx := selling(t, r.Client(), 2, 1), t.Context()
+		kept, cancelled := reserve(t, sales, request("a", "1")), reserve(t, sales, request("b", "1"))
+		require.ErrorIs(t, sales.Rebuild(ctx, openSale(2, 1), sold()), flashsale.ErrPending)
+		stop := run(t, sales, func(ctx context.Context, _ flashsale.Reservation) error {
+			assert.ErrorIs(t, sales.Rebuild(ctx, openSale(2, 1), sold()), flashsale.ErrPending)
+			return nil
+		})
+		awaitState(t, sales, kept.Key, flashsale.Confirmed)
+		awaitState(t, sales, cancelled.Key, flashsale.Confirmed)
+		stop()
+
+		// Redis never hears that the second order was cancelled.
+		require.NoError(t, sales.Rebuild(ctx, openSale(2, 1), sold(kept.Request)))
+		assert.Equal(t, 1, remaining(t, sales))
+		assert.ErrorIs(t, refusal(t, sales, request("a", "2")), flashsale.ErrBuyerLimit)
+		reserve(t, sales, request("b", "2"))
+	})
+}

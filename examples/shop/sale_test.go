@@ -150,3 +150,20 @@ func TestAnUnpaidUnitIsSoldAgainAndARestartRemembersThePaidOnes(t *testing.T) {
 	bob.win(bob.address(id))
 	bob.awaitSale(id, 0)
 }
+
+func TestAUnitComesBackThoughAFailoverForgetsItsRelease(t *testing.T) {
+	t.Parallel()
+	r := testserver.RealRedis(t)
+	s := open(t, "-data", t.TempDir(), "-redis", "redis://"+r.Addr)
+	boss, buyer := merchant(s), s.apiClient("+12025550143")
+	form := saleForm(boss, "1", "0")
+	id := form.Get("id")
+	boss.submit("/admin", form)
+	buyer.awaitSale(id, 1)
+
+	admin, key := r.Admin(), "shop:flashsale:v1:{"+id+"}"
+	require.Zero(t, admin.HIncrBy(t.Context(), key, "left", -1).Val())
+	eventually(t, func() bool { return admin.HGet(t.Context(), key, "left").Val() == "1" })
+	buyer.awaitSale(id, 1)
+	buyer.win(buyer.address(id))
+}

@@ -38,6 +38,8 @@ type Sale struct {
 	// These are as of the request, by the server's clock.
 	State    State `json:"state"`
 	StartsIn int64 `json:"starts_in_ms"`
+
+	behind bool // Redis was sold out, and the database was not
 }
 
 // State is where a sale stands.
@@ -123,16 +125,25 @@ func (s *Service) Refresh(ctx context.Context) error {
 
 // prepare also takes the units that are reserved, but not yet ordered, from sale.Left.
 func (s *Service) prepare(ctx context.Context, sale *Sale) error {
-	if err := s.cfg.Sales.Prepare(ctx, flashsale.Sale{ID: sale.ID, Stock: sale.Units, Start: sale.Start, End: sale.End},
-		func(ctx context.Context) ([]flashsale.Request, error) { return s.cfg.Orders.Sold(ctx, sale.ID) },
-	); err != nil {
+	plan := flashsale.Sale{ID: sale.ID, Stock: sale.Units, Start: sale.Start, End: sale.End}
+	sold := func(ctx context.Context) ([]flashsale.Request, error) { return s.cfg.Orders.Sold(ctx, sale.ID) }
+	if err := s.cfg.Sales.Prepare(ctx, plan, sold); err != nil {
 		return err
 	}
 	unreserved, err := s.cfg.Sales.Remaining(ctx, sale.ID)
-	if err == nil {
-		sale.Left = min(sale.Left, unreserved)
+	if err != nil {
+		return err
 	}
-	return err
+	// For a moment, that is an order being written. If it lasts, a failover has lost a unit.
+	sale.behind = unreserved == 0 && sale.Left > 0
+	sale.Left = min(sale.Left, unreserved)
+	if before, _ := s.find(sale.ID); sale.behind && before.behind {
+		if err := s.cfg.Sales.Rebuild(ctx, plan, sold); !errors.Is(err, flashsale.ErrPending) {
+			sale.behind = false
+			return err
+		}
+	}
+	return nil
 }
 
 // RunBoard refreshes the board until ctx ends.

@@ -57,7 +57,11 @@ type Service struct {
 }
 
 // New returns the feature. Call Refresh before serving, and keep RunBoard going.
-func New(cfg Config) *Service { return &Service{cfg: cfg} }
+func New(cfg Config) *Service {
+	s := &Service{cfg: cfg}
+	s.board.Store(new([]Sale))
+	return s
+}
 
 // Plan is a sale that is yet to be made.
 type Plan struct {
