@@ -29,6 +29,10 @@ type Session struct {
 type DB struct {
 	Session
 	Pool *sql.DB
+
+	// SQLite has one writer, and those that wait for it poll, so one can lose every
+	// time. This process's transactions take turns instead. It is nil for the others.
+	turn chan struct{}
 }
 
 // Tx is an open transaction.
@@ -71,6 +75,14 @@ func (s Session) OrUpdate(unique string) string {
 // InTx commits what do writes, or none of it. Each statement sees what others
 // have committed. After a deadlock, do runs again.
 func InTx(ctx context.Context, db *DB, do func(Tx) error) error {
+	if db.turn != nil {
+		select {
+		case db.turn <- struct{}{}:
+			defer func() { <-db.turn }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	try := func() error {
 		tx, err := db.Pool.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 		if err != nil {

@@ -42,7 +42,9 @@ func OpenFile(ctx context.Context, path string) (*DB, error) {
 	if err := useWAL(ctx, pool); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), pool.Close())
 	}
-	return newDB(pool, outbox.SQLite, 8), nil
+	db := newDB(pool, outbox.SQLite, 8)
+	db.turn = make(chan struct{}, 1)
+	return db, nil
 }
 
 // useWAL lets readers work beside a writer. It tries again by itself, since the
@@ -92,7 +94,7 @@ func OpenURL(u *url.URL) (*DB, error) {
 func newDB(pool *sql.DB, dialect outbox.Dialect, connections int) *DB {
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
-	return &DB{Session{dialect, pool}, pool}
+	return &DB{Session: Session{dialect, pool}, Pool: pool}
 }
 
 // busy recognises an SQLite file that another connection has not let go of.
