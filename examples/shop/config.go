@@ -5,12 +5,17 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/netip"
+	"net/url"
 	"strings"
 	"time"
 )
 
 type config struct {
 	addr, data, db, redis, amqp, words string
+	smsURL                             string
+	smsRegions, origins                []string
+	proxies                            []netip.Prefix
 	cpuProfile                         string
 	newPassword                        bool
 	payWithin                          time.Duration
@@ -22,12 +27,16 @@ func parseConfig(args []string, getenv func(string) string, out io.Writer) (conf
 	var cfg config
 	flags := flag.NewFlagSet("shop", flag.ContinueOnError)
 	flags.SetOutput(out)
-	flags.StringVar(&cfg.addr, "addr", "127.0.0.1:8080", "the loopback `address` to listen on; port 0 picks a free one")
+	flags.StringVar(&cfg.addr, "addr", "127.0.0.1:8080", "the `address` to listen on, loopback unless there is -sms-url; port 0 picks a free one")
 	flags.StringVar(&cfg.data, "data", "shop-data", "the `folder` for the generated keys and the SQLite file")
 	flags.StringVar(&cfg.db, "db", "", "a postgres:// or mysql:// `URL`, in place of the SQLite file")
 	flags.StringVar(&cfg.redis, "redis", "", "a redis://, redis+sentinel:// or redis+cluster:// `URL`, in place of the embedded Redis")
 	flags.StringVar(&cfg.amqp, "amqp", "", "RabbitMQ's amqp:// `URL`, to keep the delay queue there and not in Redis")
 	flags.StringVar(&cfg.words, "words", "", "a `file` with one banned word a line, in place of the built-in list")
+	flags.StringVar(&cfg.smsURL, "sms-url", "", "the `URL` of an SMS gateway, in place of the on-page phone")
+	flags.Func("sms-regions", "the `countries` that the gateway may send to, such as US,CA (default US)", list(&cfg.smsRegions, parseRegion))
+	flags.Func("origins", "the `origins` whose pages may call the API, such as https://app.example.com", list(&cfg.origins, parseOrigin))
+	flags.Func("proxies", "the `addresses` or prefixes of the proxies whose X-Forwarded-For is believed", list(&cfg.proxies, parseProxy))
 	flags.DurationVar(&cfg.payWithin, "pay-within", 30*time.Minute, "how long an order may stay unpaid")
 	flags.StringVar(&cfg.cpuProfile, "cpu-profile", "", "a `file` for a CPU profile, from the opening to the stop")
 	flags.BoolVar(&cfg.newPassword, "new-password", false, "replace the merchant's password, and print the new one")
@@ -58,6 +67,38 @@ func fillFromEnvironment(flags *flag.FlagSet, getenv func(string) string) (err e
 		}
 	})
 	return err
+}
+
+// list reads a flag whose values have commas or spaces between them.
+func list[T any](into *[]T, parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		for word := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+			value, err := parse(word)
+			if err != nil {
+				return err
+			}
+			*into = append(*into, value)
+		}
+		return nil
+	}
+}
+
+func parseRegion(text string) (string, error) { return strings.ToUpper(text), nil }
+
+// parseOrigin returns an origin as a browser writes it.
+func parseOrigin(text string) (string, error) {
+	u, err := url.Parse(strings.ToLower(strings.TrimSuffix(text, "/")))
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.String() != u.Scheme+"://"+u.Host || u.Host == "" || strings.Contains(text, "*") {
+		return "", errors.New("an origin is a scheme and one host, such as https://app.example.com")
+	}
+	return strings.TrimSuffix(u.String(), map[string]string{"http": ":80", "https": ":443"}[u.Scheme]), nil
+}
+
+func parseProxy(text string) (netip.Prefix, error) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr.Unmap().Prefix(addr.Unmap().BitLen())
+	}
+	return netip.ParsePrefix(text)
 }
 
 func variable(f *flag.Flag) string {

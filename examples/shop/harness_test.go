@@ -92,6 +92,7 @@ func launchAs(t *testing.T, kind string, args ...string) *instance {
 	env := []string{
 		beTheShop + "=" + kind, "GORACE=atexit_sleep_ms=0", "SHOP_NEW_PASSWORD=", "SHOP_CPU_PROFILE=",
 		"SHOP_DATA=", "SHOP_DB=", "SHOP_REDIS=", "SHOP_AMQP=", "SHOP_WORDS=", "SHOP_PAY_WITHIN=", "SHOP_ADDR=127.0.0.1:0",
+		"SHOP_SMS_URL=", "SHOP_SMS_REGIONS=", "SHOP_ORIGINS=", "SHOP_PROXIES=",
 	}
 	s := &instance{t: t, dir: t.TempDir()}
 	s.Process, err = testserver.StartProcess(s.dir, env, self, args...)

@@ -49,7 +49,7 @@ func (s *shop) main() {
 
 // run serves until ctx ends, and then finishes the work that it holds.
 func (s *shop) run(ctx context.Context, cfg config) (err error) {
-	listener, err := listen(cfg.addr)
+	listener, err := listen(cfg.addr, cfg.smsURL != "")
 	if err != nil {
 		return fmt.Errorf("-addr: %w", err)
 	}
@@ -85,15 +85,15 @@ func (s *shop) run(ctx context.Context, cfg config) (err error) {
 	return group.Wait()
 }
 
-// listen keeps to loopback, since whoever reaches the on-page phone can sign in
-// as anybody.
-func listen(addr string) (net.Listener, error) {
+// listen keeps to loopback without a gateway, since whoever reaches the on-page phone
+// can sign in as anybody.
+func listen(addr string, gateway bool) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", addr)
 	if err != nil {
 		return nil, err
 	}
-	if !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%q is beyond loopback, and the shop shows sign-in codes to every visitor; use an address such as 127.0.0.1:8080", addr)
+	if !gateway && !resolved.IP.IsLoopback() {
+		return nil, fmt.Errorf("%q is beyond loopback, and the shop shows sign-in codes to every visitor; use an address such as 127.0.0.1:8080, or -sms-url", addr)
 	}
 	return net.ListenTCP("tcp", resolved)
 }

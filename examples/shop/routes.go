@@ -12,7 +12,7 @@ import (
 	"github.com/purlin/purlin/examples/shop/sale"
 )
 
-func (s *shop) routes(g guards) http.Handler {
+func (s *shop) routes(cfg config, g guards) http.Handler {
 	mux := http.NewServeMux()
 	unlimited := web.NewRouter(mux)
 	unlimited.Handle("GET /healthz", s.health)
@@ -55,7 +55,6 @@ func (s *shop) routes(g guards) http.Handler {
 
 	limited.Handle("POST /api/v1/captchas", s.accounts.CaptchaAPI)
 	limited.Handle("POST /api/v1/codes", s.accounts.SendCodeAPI)
-	limited.Handle("GET /api/v1/phone", s.accounts.PhoneAPI)
 	limited.Handle("POST /api/v1/sessions", s.accounts.SignInAPI)
 	limited.Handle("POST /api/v1/sessions/refresh", s.accounts.RefreshAPI)
 	limited.Handle("GET /api/v1/products", s.catalog.ListAPI)
@@ -84,7 +83,13 @@ func (s *shop) routes(g guards) http.Handler {
 
 	limited.HandleUnmatched("/api/")
 	public.HandleUnmatched("/")
-	return web.Protect(web.LoopbackOnly(web.SameOrigin(web.ExactAPIPaths(mux))))
+
+	handler := web.CORS(cfg.origins, web.ExactAPIPaths(mux))
+	if s.gateway == nil {
+		limited.Handle("GET /api/v1/phone", s.accounts.PhoneAPI)
+		handler = web.LoopbackOnly(handler)
+	}
+	return web.Protect(web.BehindProxies(cfg.proxies, handler))
 }
 
 // saleRoutes know the buyer before they count, since much of a crowd can share an address.

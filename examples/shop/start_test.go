@@ -33,6 +33,7 @@ func TestABadStartSaysWhyAndWritesNothing(t *testing.T) {
 	// In two lots, since so many processes at once would starve each other.
 	expectBadStarts(t, map[string]badStart{
 		"beyond loopback":  {"-addr", ":0", "beyond loopback"},
+		"gateway":          {"-sms-url", "sms.example/send", "must be an http"},
 		"port in use":      {"-addr", silent, "in use"},
 		"missing words":    {"-words", "nope.txt", "nope.txt"},
 		"words in GBK":     {"-words", file("pear\n\xb1\xbf\xb5\xb0\n"), "line 2"},
@@ -147,4 +148,19 @@ func TestFlagsWinOverTheEnvironment(t *testing.T) {
 	env["SHOP_PAY_WITHIN"] = "soon"
 	_, err = parseConfig(nil, getenv, io.Discard)
 	assert.ErrorContains(t, err, "SHOP_PAY_WITHIN")
+}
+
+func TestListsAreReadAsPeopleTypeThem(t *testing.T) {
+	read := func(args ...string) (config, error) {
+		return parseConfig(args, func(string) string { return "" }, io.Discard)
+	}
+	cfg, err := read("-origins", "https://App.example:443/, http://localhost:3000,", "-proxies", "10.0.0.0/8 ::1", "-sms-regions", "us,ca")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"https://app.example", "http://localhost:3000"}, cfg.origins)
+	assert.Equal(t, "[10.0.0.0/8 ::1/128]", fmt.Sprint(cfg.proxies))
+	assert.Equal(t, []string{"US", "CA"}, cfg.smsRegions)
+	for _, origin := range []string{"*", "null", "app.example", "https://*.example", "https://app.example/path"} {
+		_, err := read("-origins", origin)
+		assert.ErrorContains(t, err, "an origin is", origin)
+	}
 }

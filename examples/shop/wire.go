@@ -47,6 +47,7 @@ type shop struct {
 	db       *database.DB
 	rdb      redis.UniversalClient
 	captchas captcha.Service
+	gateway  *account.Gateway // nil if codes go to the on-page phone
 	hub      *push.Hub
 	locks    *lock.Locks
 	stock    *flashsale.Sales
@@ -73,6 +74,11 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 	if err != nil {
 		return fmt.Errorf("-words: %w", err)
 	}
+	if cfg.smsURL != "" {
+		if s.gateway, err = account.NewGateway(cfg.smsURL); err != nil {
+			return fmt.Errorf("-sms-url: %w", err)
+		}
+	}
 	if s.rdb, err = s.openRedis(ctx, cfg.redis); err != nil {
 		return fmt.Errorf("-redis: %w", err)
 	}
@@ -91,7 +97,7 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 	if err := s.wireShared(); err != nil {
 		return err
 	}
-	if err := s.wireAccounts(cfg.data, key); err != nil {
+	if err := s.wireAccounts(cfg.data, cfg.smsRegions, key); err != nil {
 		return err
 	}
 	if err := s.wireCatalog(ctx, words, wordsToTry); err != nil {
@@ -110,7 +116,7 @@ func (s *shop) wire(ctx context.Context, cfg config) error {
 	if err != nil {
 		return err
 	}
-	s.handler = s.routes(guards)
+	s.handler = s.routes(cfg, guards)
 	return nil
 }
 
@@ -164,20 +170,26 @@ func (s *shop) wireShared() (err error) {
 	return nil
 }
 
-func (s *shop) wireAccounts(folder string, key jwtauth.Key) error {
+func (s *shop) wireAccounts(folder string, regions []string, key jwtauth.Key) error {
 	secret, err := keyfile.Secret(filepath.Join(folder, "codes.key"))
 	if err != nil {
 		return err
 	}
 
-	phone := account.NewPhone(s.rdb, "shop")
-	s.describe("codes", "shown in an on-page phone")
-	codes, err := authcode.New(s.rdb, "shop", authcode.Config{
-		Secret: secret,
-		Sender: phone,
-		// The on-page phone is free. With a gateway, list only where you sell.
-		Regions: []string{"US", "*"},
-	})
+	var phone *account.Phone
+	sending := authcode.Config{Secret: secret, NoEmail: true, Regions: regions}
+	if len(regions) == 0 {
+		sending.Regions = []string{"US"}
+	}
+	if s.gateway != nil {
+		sending.Sender, s.workers = s.gateway, append(s.workers, s.gateway.Run)
+		s.describe("codes", "posted to the SMS gateway")
+	} else {
+		phone = account.NewPhone(s.rdb, "shop")
+		sending.Sender, sending.Regions = phone, append(sending.Regions, "*") // it is free
+		s.describe("codes", "shown in an on-page phone")
+	}
+	codes, err := authcode.New(s.rdb, "shop", sending)
 	if err != nil {
 		return err
 	}
@@ -193,7 +205,7 @@ func (s *shop) wireAccounts(folder string, key jwtauth.Key) error {
 
 	s.accounts, err = account.New(account.Config{
 		DB: s.db, Captchas: s.captchas, Codes: codes, Phone: phone, Sessions: sessions,
-		Cookies: jwtauth.Cookies{Name: "shop", Insecure: true}, // loopback has no TLS
+		Cookies: jwtauth.Cookies{Name: "shop", Insecure: s.gateway == nil}, // loopback has no TLS
 	})
 	return err
 }
@@ -300,7 +312,7 @@ func (s *shop) wireAdmin(ctx context.Context, key jwtauth.Key, newPassword bool)
 	s.own(sessions)
 	if s.admin, err = admin.New(admin.Config{
 		DB: s.db, Passwords: passwords, Catalog: s.catalog, Orders: s.orders, Sales: s.sales,
-		Sessions: sessions, Cookies: jwtauth.Cookies{Name: "merchant", Insecure: true},
+		Sessions: sessions, Cookies: jwtauth.Cookies{Name: "merchant", Insecure: s.gateway == nil},
 	}); err != nil {
 		return err
 	}

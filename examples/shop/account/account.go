@@ -18,18 +18,18 @@ import (
 const purpose = "sign-in"
 
 var (
-	errNumber    = web.Refusal(http.StatusUnprocessableEntity, "bad_phone", "That is not a phone number. Outside the US, start with + and the country code.")
+	errNumber    = web.Refusal(http.StatusUnprocessableEntity, "bad_phone", "That is not a phone number that we can send to. Outside the US, start with + and the country code.")
 	errWrongCode = web.Refusal(http.StatusUnprocessableEntity, "wrong_code", "That code is wrong. Check the message and try again.")
 	errNoCode    = web.Refusal(http.StatusUnprocessableEntity, "no_code", "That code has expired, been used, or run out of tries. Ask for a new one.")
 	errEnded     = web.Refusal(http.StatusUnauthorized, "sign_in_required", "The session has ended. Sign in again.")
 )
 
-// Config is what accounts run on. Every field is required.
+// Config is what accounts run on. Every field but Phone is required.
 type Config struct {
 	DB       *database.DB
 	Captchas captcha.Service
 	Codes    authcode.Service
-	Phone    *Phone // where Codes sends to
+	Phone    *Phone // if that is where Codes sends to
 	Sessions *jwtauth.Auth
 	Cookies  jwtauth.Cookies
 }

@@ -20,6 +20,7 @@ type signInView struct {
 	Number, Next string
 	Sum          captcha.Challenge
 	AskForCode   bool
+	Pretend      bool // codes go to the on-page phone
 	Messages     []message
 }
 
@@ -64,13 +65,16 @@ func (s *Service) askForNumber(w http.ResponseWriter, r *http.Request, view sign
 	if view.Sum, err = s.cfg.Captchas.Issue(r.Context(), purpose); err != nil {
 		return err
 	}
+	view.Pretend = s.cfg.Phone != nil
 	return signInPage.Refuse(w, r, refusal, view)
 }
 
 func (s *Service) askForCode(w http.ResponseWriter, r *http.Request, view signInView, refusal error) (err error) {
-	view.AskForCode = true
-	if view.Messages, err = s.cfg.Phone.latest(r.Context(), 3); err != nil {
-		return err
+	view.AskForCode, view.Pretend = true, s.cfg.Phone != nil
+	if view.Pretend {
+		if view.Messages, err = s.cfg.Phone.latest(r.Context(), 3); err != nil {
+			return err
+		}
 	}
 	return signInPage.Refuse(w, r, refusal, view)
 }

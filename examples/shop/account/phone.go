@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -28,6 +27,10 @@ type message struct {
 	Expires time.Time `json:"expires"`
 }
 
+func newMessage(m authcode.Message) message {
+	return message{m.To, m.Code, time.Now().Add(m.TTL).UTC().Truncate(time.Second)}
+}
+
 // NewPhone returns the phone of the shop with this name.
 func NewPhone(rdb redis.UniversalClient, name string) *Phone {
 	return &Phone{rdb: rdb, key: name + ":phone:v1"}
@@ -35,10 +38,7 @@ func NewPhone(rdb redis.UniversalClient, name string) *Phone {
 
 // Send implements [authcode.Sender].
 func (p *Phone) Send(ctx context.Context, m authcode.Message) error {
-	if strings.Contains(m.To, "@") { // authcode also takes e-mail addresses
-		return errNumber
-	}
-	entry, err := json.Marshal(message{m.To, m.Code, time.Now().Add(m.TTL).UTC().Truncate(time.Second)})
+	entry, err := json.Marshal(newMessage(m))
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,124 @@
+package account
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/authcode"
+	"github.com/purlin/purlin/resilience"
+)
+
+const (
+	gatewayWorkers = 8
+	gatewayBacklog = 256
+	gatewayTimeout = 5 * time.Second
+	gatewayRest    = 10 * time.Second // while the breaker is open
+)
+
+var errGateway = fmt.Errorf("%w: the SMS gateway is down or behind", purlin.ErrUnavailable)
+
+// Gateway posts codes to an SMS gateway in the background, so that a slow one holds
+// no request. It does not retry: a message that timed out may have gone, and each
+// one costs money.
+type Gateway struct {
+	url       string
+	client    *http.Client
+	guard     *resilience.Guard
+	backlog   chan message
+	downUntil atomic.Int64 // Unix nanoseconds
+}
+
+// NewGateway returns the gateway at a URL. Keep Run going.
+func NewGateway(rawURL string) (*Gateway, error) {
+	// The URL may hold a key, so no error repeats it.
+	if u, err := url.Parse(rawURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("it must be an http:// or https:// URL")
+	}
+	g := &Gateway{url: rawURL, backlog: make(chan message, gatewayBacklog), client: &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	var err error
+	g.guard, err = resilience.New("shop-sms", resilience.Config{Timeout: gatewayTimeout, OpenFor: gatewayRest, Observer: g.observe})
+	return g, err
+}
+
+func (g *Gateway) observe(_ context.Context, e purlin.Event) {
+	if e.Op == "breaker" && e.Outcome == "open" {
+		g.downUntil.Store(time.Now().Add(gatewayRest).UnixNano())
+	}
+}
+
+// Send implements [authcode.Sender]. It refuses a code that plainly would not arrive,
+// so that the buyer is told, and need not wait a minute for the next.
+func (g *Gateway) Send(_ context.Context, m authcode.Message) error {
+	if time.Now().UnixNano() < g.downUntil.Load() {
+		return errGateway
+	}
+	select {
+	case g.backlog <- newMessage(m):
+		return nil
+	default:
+		return errGateway
+	}
+}
+
+// Run sends messages until ctx ends, and then for a few seconds those that wait.
+func (g *Gateway) Run(ctx context.Context) error {
+	sending, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer g.client.CloseIdleConnections()
+	var workers sync.WaitGroup
+	for range gatewayWorkers {
+		workers.Go(func() {
+			for ctx.Err() == nil || len(g.backlog) > 0 && sending.Err() == nil {
+				select {
+				case m := <-g.backlog:
+					g.deliver(sending, m)
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	<-ctx.Done()
+	defer time.AfterFunc(gatewayTimeout, cancel).Stop()
+	workers.Wait()
+	return nil
+}
+
+func (g *Gateway) deliver(ctx context.Context, m message) {
+	_, err := resilience.Do(ctx, g.guard, func(ctx context.Context) (struct{}, error) { return struct{}{}, g.post(ctx, m) })
+	if err != nil && !errors.Is(err, resilience.ErrOpen) {
+		slog.ErrorContext(ctx, "the SMS gateway did not take a code", "error", err)
+	}
+}
+
+func (g *Gateway) post(ctx context.Context, m message) error {
+	body, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, g.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	res, err := g.client.Do(req)
+	if err != nil {
+		return errors.Unwrap(err) // without the URL
+	}
+	defer res.Body.Close()
+	if res.StatusCode/100 != 2 {
+		return fmt.Errorf("it answered %d", res.StatusCode)
+	}
+	return nil
+}
