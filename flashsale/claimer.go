@@ -39,12 +39,13 @@ type claimer struct {
 	read   time.Time // the list
 }
 
+func newClaimer(s *Sales, box *inbox) *claimer {
+	return &claimer{Sales: s, box: box, next: agenda{bySale: map[string]*visit{}}, over: map[string]bool{}}
+}
+
 func (c *claimer) Wake() <-chan struct{} { return c.box.wake }
 
 func (c *claimer) Exchange(ctx context.Context, done []*claim, free int) ([]*claim, time.Duration, error) {
-	if c.over == nil {
-		c.next.bySale, c.over = map[string]*visit{}, map[string]bool{}
-	}
 	noticed, inDoubt := c.box.take()
 	for _, job := range done {
 		if job.retried {

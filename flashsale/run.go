@@ -33,7 +33,7 @@ func (s *Sales) Run(ctx context.Context, write func(context.Context, Reservation
 		defer s.inboxes.close(box)
 		s.notices.Start()
 		w := orderWriter{Sales: s, write: write, complain: rate.Sometimes{Interval: time.Minute}}
-		worker.Poll(ctx, s.cfg.Workers, &claimer{Sales: s, box: box}, s.cfg.Logger, func(c *claim) { w.work(ctx, c) })
+		worker.Poll(ctx, s.cfg.Workers, newClaimer(s, box), s.cfg.Logger, func(c *claim) { w.work(ctx, c) })
 		return nil
 	})
 }

@@ -104,7 +104,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Sales, error) {
 
 // Remaining returns how many units nobody holds.
 func (s *Sales) Remaining(ctx context.Context, saleID string) (int, error) {
-	reply, err := s.call(ctx, "remaining", lookScript, saleID, "")
+	reply, err := s.look(ctx, "remaining", saleID, "")
 	return int(max(reply.At(1).Int(), 0)), err
 }
 
@@ -115,7 +115,7 @@ func (s *Sales) Status(ctx context.Context, key string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	reply, err := s.call(ctx, "status", lookScript, saleID, id)
+	reply, err := s.look(ctx, "status", saleID, id)
 	if err != nil {
 		return Status{}, err
 	}
@@ -130,7 +130,7 @@ func (s *Sales) Status(ctx context.Context, key string) (Status, error) {
 func (s *Sales) Release(ctx context.Context, key string) error {
 	saleID, id, err := parseKey(key)
 	if err == nil {
-		_, err = s.call(ctx, "release", releaseScript, saleID, id)
+		err = s.change(ctx, "release", releaseScript, saleID, id)
 	}
 	return err
 }
@@ -141,22 +141,20 @@ func (s *Sales) AddStock(ctx context.Context, saleID string, units int) error {
 	if err := checkUnits("the number of units", units, 1); err != nil {
 		return err
 	}
-	_, err := s.call(ctx, "add_stock", adjustScript, saleID, "left", rediscall.Int(units))
-	return err
+	return s.change(ctx, "add_stock", adjustScript, saleID, "left", rediscall.Int(units))
 }
 
 // Pause refuses new reservations with [ErrNotOpen] until Resume. Pending ones are
 // still written. A sale that is rebuilt may have forgotten its pause.
 func (s *Sales) Pause(ctx context.Context, saleID string) error {
-	_, err := s.call(ctx, "pause", adjustScript, saleID, "paused", "1")
+	err := s.change(ctx, "pause", adjustScript, saleID, "paused", "1")
 	s.soldOut.forget(saleID)
 	return err
 }
 
 // Resume ends a Pause.
 func (s *Sales) Resume(ctx context.Context, saleID string) error {
-	_, err := s.call(ctx, "resume", adjustScript, saleID, "paused", "0")
-	return err
+	return s.change(ctx, "resume", adjustScript, saleID, "paused", "0")
 }
 
 // Close stops every Run, which then returns [purlin.ErrClosed], and waits for it. It
@@ -183,15 +181,20 @@ type saleKeys struct {
 	keys   [4]string
 }
 
-func (s *Sales) call(ctx context.Context, op string, script *rediscall.Script, saleID string, args ...string) (rediscall.Reply, error) {
+func (s *Sales) change(ctx context.Context, op string, script *rediscall.Script, saleID string, args ...string) error {
+	if err := checkSaleID(saleID); err != nil {
+		return err
+	}
+	_, err := s.do(ctx, op, script.Call(s.keys(saleID), args...))
+	return err
+}
+
+// look merges equal reads, since a crowd asks for the same stock.
+func (s *Sales) look(ctx context.Context, op, saleID, id string) (rediscall.Reply, error) {
 	if err := checkSaleID(saleID); err != nil {
 		return rediscall.Reply{}, err
 	}
-	call := script.Call(s.keys(saleID), args...)
-	if script == lookScript {
-		call = call.Merge() // a crowd asks for the same stock
-	}
-	return s.do(ctx, op, call)
+	return s.do(ctx, op, lookScript.Call(s.keys(saleID), id).Merge())
 }
 
 // do makes a call whose reply is, or starts with, "ok", "closed" or "unknown".
