@@ -198,3 +198,23 @@ func TestAThousandSalesSpreadOverAClusterOnFewConnections(t *testing.T) {
 	assert.Greater(t, bought.Load(), int32(50))
 	require.Eventually(t, func() bool { return written.Load() == n+bought.Load() }, soon, tick, "a dead node holds up no other's sales")
 }
+
+func TestFailingWriterWaitsLongerEachTime(t *testing.T) {
+	t.Parallel()
+	sales := selling(t, testserver.Embedded(t).Client(), 1, 1)
+	key := reserve(t, sales, request("a", "1")).Key
+	var attempts []time.Time
+	stop := run(t, sales, func(context.Context, flashsale.Reservation) error {
+		if attempts = append(attempts, time.Now()); len(attempts) < 4 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	awaitState(t, sales, key, flashsale.Confirmed)
+	stop()
+	require.Len(t, attempts, 4)
+	for i := range 3 {
+		// Redis's clock is read in whole milliseconds.
+		assert.GreaterOrEqual(t, attempts[i+1].Sub(attempts[i]), 100*time.Millisecond<<i-time.Millisecond)
+	}
+}

@@ -298,3 +298,10 @@ func TestRequestNeedsAScopeAndAKey(t *testing.T) {
 	assert.Contains(t, c.try(t, requests, idempotency.Request{Scope: "s"}), "key is empty")
 	assert.Contains(t, c.try(t, requests, idempotency.Request{Scope: "s", Key: strings.Repeat("k", 1025)}), "limit is 1024")
 }
+
+func TestRetryUnknownFreesAKeyWhoseWorkLeftDoubt(t *testing.T) {
+	requests, c := newRequests(t, testserver.Embedded(t).Client(), idempotency.Config{RetryUnknown: true}), till{}
+	_, err := requests.Do(t.Context(), charge, func(context.Context) ([]byte, error) { return nil, purlin.ErrUnavailable })
+	require.ErrorIs(t, err, purlin.ErrUnavailable)
+	assert.Equal(t, "charge 1", c.try(t, requests, charge))
+}

@@ -10,6 +10,8 @@
 //     flight form the next. Equal reads, and equal calls made with [Call.Merge],
 //     become one command. A call joins only commands that are not sent yet, so
 //     it never gets an answer that was read before it began.
+//   - On a single server, calls made with [MGet] or [Script.Pool] become one
+//     command whatever their slots. A server that minds slots gets them apart.
 //   - NOSCRIPT, MOVED, ASK and TRYAGAIN mean "not run": just those commands are
 //     sent again.
 //   - Do returns when its context ends, whatever the client's time-outs are,
