@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 var (
@@ -18,6 +20,9 @@ var (
 	// ErrRecipient means that the recipient is malformed, outside Config.Regions, or an
 	// address where Config.NoEmail is set.
 	ErrRecipient = errors.New("authcode: the recipient cannot get a code")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
 )
 
 // LimitError means that too many codes were asked for, or too many guesses were

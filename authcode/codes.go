@@ -155,10 +155,7 @@ func (c *Codes) Close() error {
 }
 
 func (c *Codes) check(to, purpose string) (string, error) {
-	if purpose == "" {
-		return "", errors.New("authcode: the purpose is empty")
-	}
-	if err := keyspace.CheckID(block, "purpose", purpose); err != nil {
+	if err := keyspace.RequireID(block, "purpose", purpose); err != nil {
 		return "", err
 	}
 	return c.cfg.recipient(to)

@@ -2,8 +2,6 @@ package authcode
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +9,7 @@ import (
 	"github.com/nyaruka/phonenumbers"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Config describes how codes are sent.
@@ -74,22 +73,22 @@ func (cfg Config) checked() (Config, error) {
 	counts := []int{cfg.Tries, cfg.PerHour, cfg.PerDay, cfg.ClientPerHour, cfg.BudgetPerDay, cfg.LockAfter}
 	switch {
 	case len(cfg.Secret) < 32:
-		return cfg, fmt.Errorf("authcode: Secret has %d bytes, and needs 32 or more", len(cfg.Secret))
+		return cfg, errs.Invalid(block, "Secret has %d bytes, and needs 32 or more", len(cfg.Secret))
 	case cfg.Sender == nil:
-		return cfg, errors.New("authcode: Sender is required")
+		return cfg, errs.Invalid(block, "Sender is required")
 	case cfg.NoEmail && len(cfg.Regions) == 0:
-		return cfg, errors.New("authcode: NoEmail needs Regions, or nobody could get a code")
+		return cfg, errs.Invalid(block, "NoEmail needs Regions, or nobody could get a code")
 	case cfg.Digits < 4 || cfg.Digits > 10:
-		return cfg, fmt.Errorf("authcode: Digits is %d, and must be from 4 to 10", cfg.Digits)
+		return cfg, errs.Invalid(block, "Digits is %d, and must be from 4 to 10", cfg.Digits)
 	case min(cfg.TTL, cfg.Interval, cfg.LockFor) < time.Millisecond || max(cfg.TTL, cfg.Interval, cfg.LockFor) > day:
-		return cfg, errors.New("authcode: TTL, Interval and LockFor must be from a millisecond to a day")
+		return cfg, errs.Invalid(block, "TTL, Interval and LockFor must be from a millisecond to a day")
 	case slices.Min(counts) < 0 || slices.Max(counts) > maxCount:
-		return cfg, errors.New("authcode: tries and limits must be from 1 to a million")
+		return cfg, errs.Invalid(block, "tries and limits must be from 1 to a million")
 	}
 	for i, region := range cfg.Regions {
 		cfg.Regions[i] = strings.ToUpper(region)
 		if region != "*" && !phonenumbers.GetSupportedRegions()[cfg.Regions[i]] {
-			return cfg, fmt.Errorf(`authcode: the region %q is unknown: use a two-letter code such as "CN"`, region)
+			return cfg, errs.Invalid(block, `the region %q is unknown: use a two-letter code such as "CN"`, region)
 		}
 	}
 	return cfg, nil

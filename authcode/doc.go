@@ -1,12 +1,18 @@
 // Package authcode sends one-time codes by SMS or e-mail, and verifies them.
 //
+// # Guarantee
+//
 // A code has six digits, lives five minutes, allows five tries, and works once,
 // for one purpose. Sending is limited for each recipient and each client, and
 // guessing across resends. All of it holds under concurrent calls, and every
 // spelling of a phone number is one recipient. Redis holds only HMACs.
 //
+// # In an outage
+//
 // With Redis down, nothing is sent or accepted. If Redis loses its data, codes
 // stop working and the limits start again.
+//
+// # When not to use it
 //
 // A code proves only that someone can read a recipient's messages. Do not make
 // it the sole guard of anything worth a stolen SIM card.

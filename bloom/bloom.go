@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 const block = "bloom"
@@ -19,6 +19,9 @@ var (
 
 	// ErrBuilding means that another Build is under way, in any process.
 	ErrBuilding = errors.New("bloom: another build is under way")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
 )
 
 // Filter is a set of keys that may err towards "yes". Keys are any text, of any
@@ -62,18 +65,17 @@ type Stats struct {
 // plan fills in the Config's defaults, and works out the filter's shape.
 func (cfg *Config) plan() (shape, error) {
 	cfg.FalsePositiveRate = cmp.Or(cfg.FalsePositiveRate, 0.01)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	if cfg.Hasher == nil {
 		cfg.Hasher = XXH3{}
 	}
 	if cfg.Capacity < 1 {
-		return shape{}, errors.New("bloom: Capacity is required")
+		return shape{}, errs.Invalid(block, "Capacity is required")
 	}
 	if rate := cfg.FalsePositiveRate; !(rate >= 1e-6 && rate <= 0.5) {
-		return shape{}, fmt.Errorf("bloom: FalsePositiveRate is %v, and must be from 0.000001 to 0.5", rate)
+		return shape{}, errs.Invalid(block, "FalsePositiveRate is %v, and must be from 0.000001 to 0.5", rate)
 	}
 	if name := cfg.Hasher.Name(); name == "" || len(name) > maxHasherName {
-		return shape{}, fmt.Errorf("bloom: the Hasher's name must have 1 to %d bytes", maxHasherName)
+		return shape{}, errs.Invalid(block, "the Hasher's name must have 1 to %d bytes", maxHasherName)
 	}
 	return shapeFor(cfg.Capacity, cfg.FalsePositiveRate)
 }

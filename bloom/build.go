@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/lease"
 	"github.com/purlin/purlin/internal/rediscall"
 	"github.com/purlin/purlin/internal/secret"
+	"github.com/purlin/purlin/internal/worker"
 )
 
 const (
@@ -60,7 +62,7 @@ func (f *Redis) Build(ctx context.Context, keys iter.Seq2[string, error]) (err e
 	op := f.events.Begin("build")
 	defer func() { op.End(ctx, "ok", err) }()
 	if keys == nil {
-		return errors.New("bloom: the source of keys is nil")
+		return errs.Invalid(block, "the source of keys is nil")
 	}
 	g := newGeneration(f.keys, secret.New(), f.shape, f.cfg.Hasher.Name())
 	defer func() {
@@ -129,10 +131,7 @@ func (f *Redis) build(ctx context.Context, g *generation, keys iter.Seq2[string,
 	}
 	if before.current == nil {
 		// If the layout was lost, others may still be reading its orphaned parts.
-		select {
-		case <-time.After(layoutLife - time.Since(claimed)):
-		case <-ctx.Done():
-		}
+		worker.Sleep(ctx, layoutLife-time.Since(claimed))
 	}
 	if err := f.require(ctx, g.extend(0)...); err != nil {
 		return err
@@ -167,7 +166,7 @@ func (f *Redis) clearUp(ctx context.Context, g *generation) {
 			_, err = f.retireOld(background)
 		}
 		if err != nil {
-			f.cfg.Logger.Warn("bloom: unused keys stay in Redis until they expire, or until the next build", "name", f.events.Name, "error", err)
+			f.cfg.Logger.Warn("unused keys stay in Redis until they expire, or until the next build", "error", err)
 		}
 	})
 }

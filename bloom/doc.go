@@ -1,12 +1,19 @@
 // Package bloom tells, in little memory, that a key is certainly not in a set:
 // so a request for an id that does not exist need not reach the database.
 //
-// A filter never gives a false "no". Whenever it cannot tell (before the first
-// Build, in an outage, where Redis has lost data), it says "maybe" with an error.
+// # Guarantee
 //
-// The filter must hear of every new key. Add it before the database commit, so
-// that a crash hides no row, and again after it, for a Build that is under way.
-// A failover can forget an Add, so Build again on a schedule.
+// A filter never gives a false "no". For that it must hear of every new key. Add it
+// before the database commit, so that a crash hides no row, and again after it, for
+// a Build that is under way.
+//
+// # In an outage
+//
+// Whenever it cannot tell (before the first Build, while Redis does not answer, where
+// Redis has lost data), it says "maybe" with an error. A failover can forget an Add,
+// so Build again on a schedule.
+//
+// # When not to use it
 //
 // Do not use it where a false "maybe" does harm, such as to decide who has
 // bought already. Keys cannot be removed, other than by a new Build.

@@ -3,9 +3,9 @@ package bloom
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"hash/crc32"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // A saved filter is, with numbers big-endian:
@@ -37,17 +37,17 @@ func (f *Local) MarshalBinary() ([]byte, error) {
 // the same hasher; a zero Local has the default. After an error it is unchanged.
 func (f *Local) UnmarshalBinary(data []byte) error {
 	if len(data) < headerBytes+crc32.Size || !bytes.HasPrefix(data, []byte(magic)) {
-		return errors.New("bloom: this is not a saved filter")
+		return errs.Invalid(block, "this is not a saved filter")
 	}
 	header := data[len(magic):headerBytes]
 	if header[0] != savedFormat {
-		return fmt.Errorf("bloom: the saved filter has format %d, which this version of Purlin does not know", header[0])
+		return errs.Invalid(block, "the saved filter has format %d, which this version of Purlin does not know", header[0])
 	}
 	s, nameBytes := shape{probes: int(header[1]), blocks: int(binary.BigEndian.Uint32(header[2:]))}, int(header[6])
 	end := len(data) - crc32.Size
 	if !s.valid() || end != headerBytes+nameBytes+s.blocks*blockBytes ||
 		crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
-		return errors.New("bloom: the saved filter is cut short or damaged")
+		return errs.Invalid(block, "the saved filter is cut short or damaged")
 	}
 	if f.hasher == nil {
 		f.hasher = XXH3{}

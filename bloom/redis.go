@@ -2,13 +2,13 @@ package bloom
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/rediscall"
@@ -31,6 +31,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.Logger = observe.Logger(cfg.Logger, block, name)
 	f := &Redis{cfg: cfg, shape: s, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer}}
 	f.layout.Store(&layout{})
 	if f.keys, err = keyspace.New(block, name, format); err != nil {
@@ -153,7 +154,7 @@ func (f *Redis) refresh(ctx context.Context) (*layout, error) {
 func checkCount(keys []string) error {
 	const limit = 1_000_000
 	if len(keys) > limit {
-		return fmt.Errorf("bloom: there are %d keys, and one call takes %d", len(keys), limit)
+		return errs.Invalid(block, "there are %d keys, and one call takes %d", len(keys), limit)
 	}
 	return nil
 }

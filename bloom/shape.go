@@ -1,9 +1,10 @@
 package bloom
 
 import (
-	"fmt"
 	"math"
 	"math/bits"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // All of a key's bits lie in one block: one cache line, or one GETRANGE.
@@ -90,7 +91,7 @@ func shapeFor(capacity int, rate float64) (shape, error) {
 	blocks := float64(capacity) / load
 	blocks = math.Ceil(blocks + math.Sqrt(blocks))
 	if blocks > maxBlocks {
-		return shape{}, fmt.Errorf("bloom: %d keys at a rate of %v need more than 4 GiB", capacity, rate)
+		return shape{}, errs.Invalid(block, "%d keys at a rate of %v need more than 4 GiB", capacity, rate)
 	}
 	return shape{blocks: int(blocks), probes: probes}, nil
 }

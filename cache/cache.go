@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/rediscall"
@@ -25,9 +26,18 @@ const (
 	patience = time.Second
 )
 
-// ErrNotFound is what a loader returns, wrapped or not, for a key that does not
-// exist. The cache remembers it, and Get returns it.
-var ErrNotFound = errors.New("cache: not found")
+var (
+	// ErrNotFound is what a loader returns, wrapped or not, for a key that does not
+	// exist. The cache remembers it, and Get returns it.
+	ErrNotFound = errors.New("cache: not found")
+
+	// ErrStale means that Update's write succeeded, but that Redis was out of reach
+	// for so long that the old value may be cached. Do not write again: Invalidate.
+	ErrStale = errors.New("cache: the write succeeded, but its keys may be stale")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
+)
 
 // Store is cache-aside for values of one type. Keys are any text of up to 1,024 bytes.
 type Store[V any] interface {
@@ -70,6 +80,7 @@ func New[V any](rdb redis.UniversalClient, name string, cfg Config) (*Cache[V], 
 	if err != nil {
 		return nil, err
 	}
+	cfg.Logger = observe.Logger(cfg.Logger, block, name)
 	c := &Cache[V]{
 		cfg: cfg, id: secret.New(), flights: newFlights(), places: make(places, cfg.MaxLoads),
 		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
@@ -81,7 +92,7 @@ func New[V any](rdb redis.UniversalClient, name string, cfg Config) (*Cache[V], 
 		return nil, err
 	}
 	c.reads, err = rediscall.New(rdb, rediscall.Config{Block: block, Patience: patience, OnOutage: func(cause error) {
-		cfg.Logger.Warn("cache: Redis is unavailable, so reads go to the source", "name", name, "error", cause)
+		cfg.Logger.Warn("Redis is unavailable, so reads go to the source", "error", cause)
 	}})
 	if err != nil {
 		return nil, err
@@ -184,7 +195,7 @@ func (c *Cache[V]) decode(r record) (a answer[V], err error) {
 
 func checkKeys(keys ...string) error {
 	if len(keys) > maxKeys {
-		return fmt.Errorf("cache: there are %d keys, and the limit is %d", len(keys), maxKeys)
+		return errs.Invalid(block, "there are %d keys, and the limit is %d", len(keys), maxKeys)
 	}
 	for _, key := range keys {
 		if err := keyspace.CheckID(block, "key", key); err != nil {

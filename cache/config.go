@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Config describes a cache.
@@ -77,15 +77,14 @@ func (cfg Config) checked() (Config, error) {
 	cfg.NotFoundTTL = cmp.Or(cfg.NotFoundTTL, 30*time.Second)
 	cfg.MaxLoads = cmp.Or(cfg.MaxLoads, 32)
 	cfg.LoadTimeout = cmp.Or(cfg.LoadTimeout, 30*time.Second)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	if cfg.Codec == nil {
 		cfg.Codec = jsonCodec{}
 	}
 	if min(cfg.TTL, cfg.NotFoundTTL, cfg.LoadTimeout) < time.Millisecond {
-		return cfg, errors.New("cache: TTL, NotFoundTTL and LoadTimeout must be a millisecond or more")
+		return cfg, errs.Invalid(block, "TTL, NotFoundTTL and LoadTimeout must be a millisecond or more")
 	}
 	if cfg.LocalSize < 0 || cfg.MaxLoads < 0 || cfg.ReplicaLag < 0 {
-		return cfg, errors.New("cache: LocalSize, MaxLoads and ReplicaLag must not be negative")
+		return cfg, errs.Invalid(block, "LocalSize, MaxLoads and ReplicaLag must not be negative")
 	}
 	return cfg, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"slices"
 	"time"
 
@@ -15,10 +14,6 @@ import (
 
 // markLife is how long a write may still commit after its caller has failed.
 const markLife = 30 * time.Second
-
-// ErrStale means that Update's write succeeded, but that Redis was out of reach
-// for so long that the old value may be cached. Do not write again: Invalidate.
-var ErrStale = errors.New("cache: the write succeeded, but its keys may be stale")
 
 var (
 	//go:embed invalidate.lua

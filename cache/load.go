@@ -86,7 +86,7 @@ func (c *Cache[V]) run(ctx context.Context, flights []*flight, load loader[V]) (
 	defer func() {
 		if p := recover(); p != nil {
 			records, err = nil, fmt.Errorf("cache: the loader panicked: %v", p)
-			c.cfg.Logger.ErrorContext(ctx, "cache: a loader panicked", "name", c.events.Name, "panic", p, "stack", string(debug.Stack()))
+			c.cfg.Logger.ErrorContext(ctx, "a loader panicked", "panic", p, "stack", string(debug.Stack()))
 		}
 		op.End(ctx, "ok", err)
 	}()

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/fold"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
@@ -36,6 +37,9 @@ var (
 	// ErrNoChallenge means that the question has expired, has been tried, is
 	// another scope's, or was never asked.
 	ErrNoChallenge = errors.New("captcha: there is no such question")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
 )
 
 var (
@@ -73,7 +77,7 @@ type Config struct {
 	TTL time.Duration
 
 	// Observer gets the ops "issue" and "verify", with the outcome "ok",
-	// "mismatch" or "missing".
+	// "mismatch" or "no-challenge".
 	Observer purlin.Observer
 }
 
@@ -94,7 +98,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Captchas, error) 
 		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
 	}
 	if c.ttl < time.Millisecond {
-		return nil, fmt.Errorf("captcha: TTL is %v, and must be a millisecond or more", c.ttl)
+		return nil, errs.Invalid(block, "TTL is %v, and must be a millisecond or more", c.ttl)
 	}
 	var err error
 	if c.keys, err = keyspace.New(block, name, format); err != nil {
@@ -112,7 +116,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Captchas, error) 
 // Issue asks a new question. The scope, of 1 to 1,024 bytes, names what an answer
 // will buy and, where that is known, for whom: "sale:7:user:42".
 func (c *Captchas) Issue(ctx context.Context, scope string) (Challenge, error) {
-	if err := checkScope(scope); err != nil {
+	if err := keyspace.RequireID(block, "scope", scope); err != nil {
 		return Challenge{}, err
 	}
 	op, random := c.events.Begin("issue"), c.random()
@@ -133,7 +137,7 @@ func (c *Captchas) Issue(ctx context.Context, scope string) (Challenge, error) {
 // Verify uses up a question, and returns nil if the answer is right. That may have
 // spaces round it, leading zeros and full-width digits.
 func (c *Captchas) Verify(ctx context.Context, scope, id, answer string) error {
-	if err := checkScope(scope); err != nil {
+	if err := keyspace.RequireID(block, "scope", scope); err != nil {
 		return err
 	}
 	op := c.events.Begin("verify")
@@ -147,7 +151,7 @@ func (c *Captchas) Verify(ctx context.Context, scope, id, answer string) error {
 		op.End(ctx, "", err)
 		return err
 	case reply.Text() == "":
-		op.End(ctx, "missing", nil)
+		op.End(ctx, "no-challenge", nil)
 		return ErrNoChallenge
 	case !secret.Equal(reply.Text(), secret.Hash(id, plainNumber(answer))):
 		op.End(ctx, "mismatch", nil)
@@ -166,13 +170,6 @@ func (c *Captchas) Close() error {
 // for all that there are only a hundred.
 func (c *Captchas) key(scope, id string) []string {
 	return []string{c.keys.Key(secret.Hash(scope, id))}
-}
-
-func checkScope(scope string) error {
-	if scope == "" {
-		return errors.New("captcha: the scope is empty")
-	}
-	return keyspace.CheckID(block, "scope", scope)
 }
 
 // plainNumber returns the usual spelling of a number, or "" if it is none.

@@ -1,11 +1,18 @@
 // Package captcha asks a small sum, as a picture, before something that a crowd
-// would otherwise do all at once.
+// would otherwise do all at once. It spreads a rush over the seconds that people
+// take to answer, and stops simple scripts.
 //
-// It spreads a rush over the seconds that people take to answer, and stops simple
-// scripts. It does not stop a determined solver: software reads such pictures, and
-// people are paid to. Nor can a blind person answer it, so offer another way in.
+// # Guarantee
 //
 // A question lasts two minutes, allows one try, and is worth nothing in another
-// scope. A blind guess wins one time in a hundred. With Redis down nothing is asked
-// or accepted, and a question that Redis has lost cannot be answered.
+// scope. A blind guess wins one time in a hundred.
+//
+// # In an outage
+//
+// Nothing is asked or accepted, and a question that Redis has lost cannot be answered.
+//
+// # When not to use it
+//
+// It does not stop a determined solver: software reads such pictures, and people
+// are paid to. Nor can a blind person answer it, so offer another way in.
 package captcha

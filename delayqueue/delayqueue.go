@@ -2,11 +2,11 @@ package delayqueue
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/worker"
 )
 
@@ -16,11 +16,10 @@ const (
 	MaxBody    = 1 << 20  // bytes
 	MaxHeaders = 64 << 10 // bytes, of all names and values together
 	MaxDelay   = 100 * 365 * 24 * time.Hour
-	MaxWorkers = 10_000
 )
 
 // ErrInvalid means that an argument was refused, and nothing was done.
-var ErrInvalid = errors.New("delayqueue: invalid argument")
+var ErrInvalid error = errs.Argument("delayqueue")
 
 // Scheduler is the sending side of a queue.
 type Scheduler interface {
@@ -70,7 +69,7 @@ type Handler func(context.Context, Delivery) error
 
 // Config tunes a queue. The zero value is ready for use.
 type Config struct {
-	// Workers is how many handlers each Run has going at once. Default: 16.
+	// Workers is how many handlers each Run has going at once, up to 10,000. Default: 16.
 	Workers int
 
 	// Retries is the wait before each retry. nil means ten waits that grow
@@ -82,7 +81,8 @@ type Config struct {
 	// an hour its message is delivered again. Default: 5 minutes.
 	Timeout time.Duration
 
-	// Observer hears of each call and each attempt. Default: nobody.
+	// Observer gets the ops "schedule", "cancel" and "handle"; "settle" with the outcome
+	// "retry", "dead" or "revoked"; and one for each method of [Inspector].
 	Observer purlin.Observer
 
 	// Logger hears of outages, panics and dead letters. Default: slog.Default().

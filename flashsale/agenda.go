@@ -6,7 +6,7 @@ import (
 )
 
 // agenda is when to ask each sale. It is a heap, since a Run consults it for every
-// exchange, and there may be [MaxSales] of them.
+// exchange, and there may be maxSales of them.
 type agenda struct {
 	visits visits
 	bySale map[string]*visit

@@ -4,15 +4,16 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Input past these limits is refused with [ErrInvalid]. A buyer or a request id has
-// 1 to 1,024 bytes.
+// 1 to 1,024 bytes, and 100,000 sales can be open or within their retention.
 const (
 	MaxSaleID = 100           // bytes, so that a key fits VARCHAR(255)
 	MaxData   = 4 << 10       // bytes
 	MaxUnits  = 1_000_000_000 // of stock, in a request, or for a buyer
-	MaxSales  = 100_000       // that are open, or within their retention
 )
 
 var (
@@ -33,7 +34,7 @@ var (
 	// ErrBadPass means that a pass has expired, is another's, or was never issued.
 	ErrBadPass = errors.New("flashsale: the pass is not valid")
 	// ErrInvalid means that an argument was refused, and nothing was done.
-	ErrInvalid = errors.New("flashsale: invalid argument")
+	ErrInvalid error = errs.Argument(block)
 )
 
 // Reserver is the buyer's side of a sale.

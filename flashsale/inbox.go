@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/purlin/purlin/internal/worker"
 )
 
 // inboxes passes the instance's one subscription on to each of its Runs.
@@ -47,10 +49,7 @@ func (s *inboxes) tell(news func(*inbox)) {
 	defer s.mu.Unlock()
 	for _, box := range s.all {
 		news(box)
-		select {
-		case box.wake <- struct{}{}:
-		default:
-		}
+		worker.Signal(box.wake)
 	}
 }
 

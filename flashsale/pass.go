@@ -30,14 +30,14 @@ func (s *Sales) CheckPass(ctx context.Context, saleID, buyer, pass string) error
 	if err := cmp.Or(checkSaleID(saleID), checkBuyer(buyer)); err != nil {
 		return err
 	}
-	op := s.events.Begin("check_pass")
+	op := s.events.Begin("check-pass")
 	var reply rediscall.Reply
 	var err error
 	if len(pass) == secret.Len {
 		reply, err = s.redis.Do(ctx, rediscall.MGet(s.passKey(saleID, buyer, pass)))
 	}
 	if err == nil && reply.At(0).IsNil() {
-		op.End(ctx, "bad_pass", nil)
+		op.End(ctx, "bad-pass", nil)
 		return ErrBadPass
 	}
 	op.End(ctx, "ok", err)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/lease"
 	"github.com/purlin/purlin/internal/rediscall"
 	"github.com/purlin/purlin/internal/secret"
@@ -16,6 +17,8 @@ import (
 )
 
 const (
+	maxSales = 100_000 // that are open, or within their retention
+
 	buildLease = 5 * time.Second // a dead builder holds up the others this long
 	buildPoll  = 25 * time.Millisecond
 	buildChunk = 200 // reservations in one script
@@ -48,7 +51,7 @@ func (s *Sales) prepare(ctx context.Context, name string, sale Sale, sold func(c
 		return err
 	}
 	if !sale.End.After(sale.Start) || sale.End.After(time.Now().AddDate(100, 0, 0)) {
-		return invalid("End must be after Start, and within a century")
+		return errs.Invalid(block, "End must be after Start, and within a century")
 	}
 	op, outcome := s.events.Begin(name), "there"
 	defer func() { op.End(ctx, outcome, err) }()
@@ -67,7 +70,7 @@ func (s *Sales) prepare(ctx context.Context, name string, sale Sale, sold func(c
 			rediscall.Int(sale.Stock), rediscall.Int(sale.PerBuyer), unixMillis(sale.Start), unixMillis(sale.End), rediscall.Millis(s.cfg.Retention), anew))
 		switch reply.Text() {
 		case "started":
-			return invalid("the sale has started, so sold must say what has been sold")
+			return errs.Invalid(block, "the sale has started, so sold must say what has been sold")
 		case "pending":
 			return ErrPending
 		case "busy":
@@ -87,9 +90,9 @@ func (s *Sales) prepare(ctx context.Context, name string, sale Sale, sold func(c
 
 func (s *Sales) enlist(ctx context.Context, via *rediscall.Caller, saleID string, end time.Time) error {
 	reply, err := via.Do(ctx, enlistScript.Call([]string{s.list},
-		saleID, unixMillis(end), rediscall.Millis(s.cfg.Retention), rediscall.Int(MaxSales)))
+		saleID, unixMillis(end), rediscall.Millis(s.cfg.Retention), rediscall.Int(maxSales)))
 	if reply.Text() == "full" {
-		return invalid("there are %d sales already; shorten Retention", MaxSales)
+		return errs.Invalid(block, "there are %d sales already; shorten Retention", maxSales)
 	}
 	return err
 }
@@ -143,7 +146,7 @@ func (b *builder) enter(ctx context.Context, orders []Request) error {
 		// An order without a request id still counts, though nobody can repeat or release it.
 		order.SaleID, order.RequestID = cmp.Or(order.SaleID, b.saleID), cmp.Or(order.RequestID, b.name+strconv.Itoa(i))
 		if order.SaleID != b.saleID {
-			return invalid("order %d of those sold is of another sale", i)
+			return errs.Invalid(block, "order %d of those sold is of another sale", i)
 		}
 		if err := order.complete(); err != nil {
 			return fmt.Errorf("%w, in order %d of those sold", err, i)

@@ -14,7 +14,7 @@ func (s *Sales) Reserve(ctx context.Context, req Request) (Reservation, error) {
 	}
 	op := s.events.Begin("reserve")
 	if s.soldOut.refuses(req.SaleID, req.Buyer) && s.redis.Closed() == nil {
-		op.End(ctx, "sold_out_local", nil)
+		op.End(ctx, "sold-out-local", nil)
 		return Reservation{}, ErrSoldOut
 	}
 	key := req.key()
@@ -35,15 +35,15 @@ func (s *Sales) Reserve(ctx context.Context, req Request) (Reservation, error) {
 		reservation, err = readRecord(req.SaleID, reply.At(1+reply.Index).Text())
 	case 's':
 		s.takeSnapshot(ctx, req.SaleID)
-		outcome, err = "sold_out", ErrSoldOut
+		outcome, err = "sold-out", ErrSoldOut
 	case 'f':
-		outcome, err = "sold_out", ErrSoldOut
+		outcome, err = "sold-out", ErrSoldOut
 	case 'l':
-		outcome, err = "buyer_limit", ErrBuyerLimit
+		outcome, err = "buyer-limit", ErrBuyerLimit
 	case 'c':
-		outcome, err = "not_open", ErrNotOpen
+		outcome, err = "not-open", ErrNotOpen
 	default:
-		outcome, err = "unknown_sale", ErrUnknownSale
+		outcome, err = "unknown-sale", ErrUnknownSale
 	}
 	op.End(ctx, outcome, nil)
 	return reservation, err

@@ -127,7 +127,7 @@ func TestSoldOutIsRefusedFromMemoryButNotToAWinner(t *testing.T) {
 		var local atomic.Int32
 		rdb, proxy := r.Proxied()
 		here, there := newSales(t, rdb, flashsale.Config{Observer: func(_ context.Context, e purlin.Event) {
-			if e.Outcome == "sold_out_local" {
+			if e.Outcome == "sold-out-local" {
 				local.Add(1)
 			}
 		}}), selling(t, r.Client(), 1, 1)
@@ -256,7 +256,7 @@ func TestSnapshotOfManyWinnersMissesNone(t *testing.T) {
 			reserve(t, sales, orders[winner])
 		}
 	}
-	assert.Contains(t, outcomes, "sold_out_local")
+	assert.Contains(t, outcomes, "sold-out-local")
 }
 
 func TestWinnerAfterAFailoverIsNotRefusedFromMemory(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/worker"
 )
 
@@ -26,7 +27,7 @@ const (
 // without end. So write must return nil for a key whose order it has already written.
 func (s *Sales) Run(ctx context.Context, write func(context.Context, Reservation) error) error {
 	if write == nil {
-		return invalid("the order writer is nil")
+		return errs.Invalid(block, "the order writer is nil")
 	}
 	return s.runs.Do(ctx, func(ctx context.Context) error {
 		box := s.inboxes.open()

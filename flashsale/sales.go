@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/rediscall"
@@ -22,34 +20,7 @@ const (
 	block = "flashsale"
 	// format is the version of the keys, which sale.lua describes.
 	format = 1
-
-	maxWorkers = 10_000
 )
-
-// Config tunes the sales. The zero value is ready for use.
-type Config struct {
-	// Workers is how many orders each Run writes at once. Default: 16.
-	Workers int
-
-	// Timeout ends the order writer's context. A reservation that a dead process
-	// held is handed out again 5 s after that. Default: 10 s.
-	Timeout time.Duration
-
-	// PassTTL is how long a pass is valid. Default: 2 minutes.
-	PassTTL time.Duration
-
-	// Retention is how long after its end a sale can still be read, and its
-	// reservations released. It is at least a minute. Default: 7 days.
-	Retention time.Duration
-
-	// Observer gets the op "reserve", with the outcome "reserved", "repeat",
-	// "sold_out", "sold_out_local", "buyer_limit", "not_open" or "unknown_sale";
-	// "write", with "confirmed", "rejected" or "discarded"; and one for each other method.
-	Observer purlin.Observer
-
-	// Logger hears of outages, panics and a failing order writer. Default: slog.Default().
-	Logger *slog.Logger
-}
 
 // Sales is a [Reserver] on Redis, for any number of sales.
 type Sales struct {
@@ -70,17 +41,11 @@ type Sales struct {
 
 // New checks its arguments and does no I/O.
 func New(rdb redis.UniversalClient, name string, cfg Config) (*Sales, error) {
-	cfg.Workers = cmp.Or(cfg.Workers, 16)
-	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
-	cfg.PassTTL = cmp.Or(cfg.PassTTL, 2*time.Minute)
-	cfg.Retention = cmp.Or(cfg.Retention, 7*24*time.Hour)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("block", block, "name", name)
-	switch {
-	case cfg.Workers < 0 || cfg.Workers > maxWorkers:
-		return nil, invalid("Workers is %d, and must be from 1 to %d", cfg.Workers, maxWorkers)
-	case min(cfg.Timeout, cfg.PassTTL) < time.Millisecond || cfg.Retention < time.Minute:
-		return nil, invalid("Timeout and PassTTL must be a millisecond or more, and Retention a minute or more")
+	cfg, err := cfg.checked()
+	if err != nil {
+		return nil, err
 	}
+	cfg.Logger = observe.Logger(cfg.Logger, block, name)
 	space, err := keyspace.New(block, name, format)
 	if err != nil {
 		return nil, err
@@ -141,7 +106,7 @@ func (s *Sales) AddStock(ctx context.Context, saleID string, units int) error {
 	if err := checkUnits("the number of units", units, 1); err != nil {
 		return err
 	}
-	return s.change(ctx, "add_stock", adjustScript, saleID, "left", rediscall.Int(units))
+	return s.change(ctx, "add-stock", adjustScript, saleID, "left", rediscall.Int(units))
 }
 
 // Pause refuses new reservations with [ErrNotOpen] until Resume. Pending ones are
@@ -203,10 +168,10 @@ func (s *Sales) do(ctx context.Context, name string, call rediscall.Call) (redis
 	reply, err := s.redis.Do(ctx, call)
 	switch cmp.Or(reply.Text(), reply.At(0).Text()) {
 	case "unknown":
-		op.End(ctx, "unknown_sale", nil)
+		op.End(ctx, "unknown-sale", nil)
 		return rediscall.Reply{}, ErrUnknownSale
 	case "closed":
-		op.End(ctx, "not_open", nil)
+		op.End(ctx, "not-open", nil)
 		return rediscall.Reply{}, ErrNotOpen
 	}
 	op.End(ctx, "ok", err)

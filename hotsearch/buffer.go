@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/purlin/purlin/internal/worker"
 )
 
 // termsPerVoter is how many terms a voter counts for in an hour.
@@ -71,7 +73,7 @@ func (b *buffer) add(term string, voter voterID) outcome {
 
 	if v.count == 0 {
 		*v = ballots{index: map[string]int32{}, voted: map[voterID][]int32{}, first: now}
-		signal(b.begun)
+		worker.Signal(b.begun)
 	}
 	if !known {
 		term = strings.Clone(term) // it may be a small part of a large request
@@ -84,7 +86,7 @@ func (b *buffer) add(term string, voter voterID) outcome {
 	v.count++
 	b.waiting++
 	if v.count == b.limit/4+1 {
-		signal(b.filling)
+		worker.Signal(b.filling)
 	}
 	return buffered
 }
@@ -114,11 +116,4 @@ func (b *buffer) shut() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.closed = true
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -2,11 +2,11 @@ package hotsearch
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Config adjusts a [Board]. The zero value is ready for use.
@@ -44,7 +44,8 @@ type Config struct {
 	// Buffer is how many votes may wait for Redis. Default: 100,000.
 	Buffer int
 
-	// Observer gets the events that docs/hotsearch.md lists.
+	// Observer gets the op "record" with the outcome "buffered", "ignored" or "overflow",
+	// and "flush", "refresh", "hide" and "unhide".
 	Observer purlin.Observer
 
 	// Logger hears once of each outage. Default: slog.Default().
@@ -56,7 +57,7 @@ const (
 	maxMinVoters = 100
 )
 
-func (c Config) withDefaults() (Config, error) {
+func (c Config) checked() (Config, error) {
 	c.HalfLife = cmp.Or(c.HalfLife, 4*time.Hour)
 	c.MaxIdle = cmp.Or(c.MaxIdle, 7*24*time.Hour)
 	c.Capacity = cmp.Or(c.Capacity, 10_000)
@@ -64,20 +65,19 @@ func (c Config) withDefaults() (Config, error) {
 	c.Refresh = cmp.Or(c.Refresh, time.Second)
 	c.RecentVoters = cmp.Or(c.RecentVoters, 100_000)
 	c.Buffer = cmp.Or(c.Buffer, 100_000)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Accept == nil {
 		c.Accept = func(string) bool { return true }
 	}
 
 	switch {
 	case c.HalfLife < time.Millisecond || c.MaxIdle < time.Millisecond:
-		return c, fmt.Errorf("hotsearch: HalfLife (%v) and MaxIdle (%v) must be at least 1ms", c.HalfLife, c.MaxIdle)
+		return c, errs.Invalid(block, "HalfLife (%v) and MaxIdle (%v) must be at least 1ms", c.HalfLife, c.MaxIdle)
 	case c.Capacity < 0 || c.Capacity > maxCapacity:
-		return c, fmt.Errorf("hotsearch: Capacity is %d, and must be from 1 to %d", c.Capacity, maxCapacity)
+		return c, errs.Invalid(block, "Capacity is %d, and must be from 1 to %d", c.Capacity, maxCapacity)
 	case c.MinVoters < 0 || c.MinVoters > maxMinVoters:
-		return c, fmt.Errorf("hotsearch: MinVoters is %d, and must be from 1 to %d", c.MinVoters, maxMinVoters)
+		return c, errs.Invalid(block, "MinVoters is %d, and must be from 1 to %d", c.MinVoters, maxMinVoters)
 	case c.Refresh < 0 || c.RecentVoters < 0 || c.Buffer < 0:
-		return c, fmt.Errorf("hotsearch: Refresh (%v), RecentVoters (%d) and Buffer (%d) cannot be negative",
+		return c, errs.Invalid(block, "Refresh (%v), RecentVoters (%d) and Buffer (%d) cannot be negative",
 			c.Refresh, c.RecentVoters, c.Buffer)
 	}
 	return c, nil

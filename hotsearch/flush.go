@@ -70,11 +70,11 @@ func (b *Board) send(ctx context.Context) error {
 			op.End(ctx, "cancelled", nil) // as Close does to the background flush
 			return err
 		}
-		if op.End(ctx, "stored", err); err != nil {
+		if op.End(ctx, "ok", err); err != nil {
 			return err
 		}
 		if forgot {
-			b.events.Note(ctx, "flush", "voters_forgotten", nil)
+			b.events.Note(ctx, "flush", "voters-forgotten", nil)
 		}
 		b.buffer.release(o.batches[0].votes)
 		o.batches[0] = batch{}

@@ -2,14 +2,12 @@ package hotsearch
 
 import (
 	"context"
-	"fmt"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // maxHidden bounds the hidden set. Banning by the thousand is a job for Accept.
 const maxHidden = 10_000
-
-// ErrTooManyHidden is returned by [Board.Hide] when 10,000 terms are hidden.
-var ErrTooManyHidden = fmt.Errorf("%s: %d terms are hidden already; unhide some, or use Config.Accept", block, maxHidden)
 
 // Hide keeps a term out of Top and Suggest until Unhide: in this process at once,
 // and in the others within Refresh. Its votes are still counted.
@@ -22,7 +20,7 @@ func (b *Board) Unhide(ctx context.Context, term string) error {
 
 func (b *Board) setHidden(ctx context.Context, action, term string) error {
 	if term = foldTerm(term); term == "" {
-		return fmt.Errorf("%s: cannot %s a term that is empty or over %d characters", block, action, maxTermLength)
+		return errs.Invalid(block, "cannot %s a term that is empty or over %d characters", action, maxTermLength)
 	}
 	op := b.events.Begin(action)
 	outcome, err := b.store.setHidden(ctx, action, term)

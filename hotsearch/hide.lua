@@ -6,7 +6,7 @@
 -- ARGV[2]  the term
 -- ARGV[3]  how many terms may be hidden
 --
--- Reply: "done" or "full".
+-- Reply: "ok" or "full".
 return once(function()
   if ARGV[1] == 'unhide' then
     redis.call('SREM', KEYS[2], ARGV[2])
@@ -15,5 +15,5 @@ return once(function()
   elseif redis.call('SISMEMBER', KEYS[2], ARGV[2]) == 0 then
     return 'full'
   end
-  return 'done', 0
+  return 'ok', 0
 end)

@@ -2,6 +2,7 @@ package hotsearch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -11,12 +12,21 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/fold"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 )
 
 const block = "hotsearch"
+
+var (
+	// ErrTooManyHidden means that [Board.Hide] found 10,000 terms hidden.
+	ErrTooManyHidden = errors.New("hotsearch: too many terms are hidden; unhide some, or use Config.Accept")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
+)
 
 // Ranking counts searches and tells the most frequent. A [Board] is one.
 type Ranking interface {
@@ -55,11 +65,11 @@ var errClosed = fmt.Errorf("%s: %w", block, purlin.ErrClosed)
 // New returns the board with this name. It does no I/O. Close it when done, or
 // the last votes are lost.
 func New(rdb redis.UniversalClient, name string, cfg Config) (*Board, error) {
-	cfg, err := cfg.withDefaults()
+	cfg, err := cfg.checked()
 	if err != nil {
 		return nil, err
 	}
-	cfg.Logger = cfg.Logger.With("block", block, "name", name)
+	cfg.Logger = observe.Logger(cfg.Logger, block, name)
 	st, err := newStore(rdb, name, cfg)
 	if err != nil {
 		return nil, err

@@ -108,7 +108,7 @@ func (l *listing) read(r *reading) {
 func (l *listing) load(ctx context.Context) error {
 	op := l.board.events.Begin("refresh")
 	s, err := l.board.store.top(ctx, l.depth)
-	if op.End(ctx, "loaded", err); err != nil {
+	if op.End(ctx, "ok", err); err != nil {
 		return err
 	}
 	l.mu.Lock()

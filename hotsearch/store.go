@@ -24,21 +24,21 @@ const format = 1
 
 var (
 	//go:embed board.lua
-	boardLua string
+	boardSource string
 	//go:embed voters.lua
-	votersLua string
+	votersSource string
 	//go:embed record.lua
-	recordLua string
+	recordSource string
 	//go:embed top.lua
-	topLua string
+	topSource string
 	//go:embed hide.lua
-	hideLua string
+	hideSource string
 
 	// A batch can be sent again long after the call layer's receipts are gone,
 	// so record.lua keeps its own.
-	recordScript = rediscall.NewScript(rediscall.Repeatable, boardLua, votersLua, recordLua)
-	topScript    = rediscall.NewScript(rediscall.Repeatable, boardLua, topLua)
-	hideScript   = rediscall.NewScript(rediscall.Receipted, hideLua)
+	recordScript = rediscall.NewScript(rediscall.Repeatable, boardSource, votersSource, recordSource)
+	topScript    = rediscall.NewScript(rediscall.Repeatable, boardSource, topSource)
+	hideScript   = rediscall.NewScript(rediscall.Receipted, hideSource)
 )
 
 // store is a board's data in Redis.
@@ -86,9 +86,9 @@ const termHashBytes = 6
 // record stores a batch, and reports whether voters had to be forgotten early.
 func (s *store) record(ctx context.Context, b batch) (forgot bool, err error) {
 	args := append(make([]string, 0, 8+2*len(b.tallies)),
-		rediscall.Int(s.cfg.MaxIdle.Milliseconds()), rediscall.Int(s.cfg.HalfLife.Milliseconds()),
+		rediscall.Millis(s.cfg.MaxIdle), rediscall.Millis(s.cfg.HalfLife),
 		rediscall.Int(s.cfg.Capacity), rediscall.Int(s.cfg.MinVoters), rediscall.Int(s.cfg.RecentVoters),
-		rediscall.Int(termsPerVoter), rediscall.Int(b.number), rediscall.Int(time.Since(b.cast).Milliseconds()))
+		rediscall.Int(termsPerVoter), rediscall.Int(b.number), rediscall.Millis(time.Since(b.cast)))
 	var ballot []byte
 	for _, t := range b.tallies {
 		ballot = binary.BigEndian.AppendUint64(ballot[:0], xxh3.HashString(t.term))[:termHashBytes]
@@ -103,7 +103,7 @@ func (s *store) record(ctx context.Context, b batch) (forgot bool, err error) {
 
 func (s *store) top(ctx context.Context, depth int) (*snapshot, error) {
 	asked := time.Now()
-	reply, err := s.caller.Do(ctx, topScript.Call(s.topKeys, rediscall.Int(s.cfg.MaxIdle.Milliseconds()), rediscall.Int(depth)))
+	reply, err := s.caller.Do(ctx, topScript.Call(s.topKeys, rediscall.Millis(s.cfg.MaxIdle), rediscall.Int(depth)))
 	if err != nil {
 		return nil, err
 	}

@@ -2,10 +2,11 @@ package hotsearch
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Top returns up to n terms, the highest score first. It serves them from
@@ -29,7 +30,7 @@ func (b *Board) Suggest(ctx context.Context, prefix string, n int) ([]Term, erro
 func (b *Board) best(ctx context.Context, prefix string, n int) ([]Term, error) {
 	switch {
 	case n < 0:
-		return nil, fmt.Errorf("%s: cannot list %d terms", block, n)
+		return nil, errs.Invalid(block, "cannot list %d terms", n)
 	case b.life.Err() != nil:
 		return nil, errClosed
 	}

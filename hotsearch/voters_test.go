@@ -104,7 +104,7 @@ func TestAtTheBoundTheOldestVotersAreForgotten(t *testing.T) {
 			b.vote("pear", crowd(name, 10)...)
 			b.ranking()
 		}
-		assert.Positive(t, b.saw("flush voters_forgotten"))
+		assert.Positive(t, b.saw("flush voters-forgotten"))
 		b.vote("pear", crowd("e", 10)...)
 		b.expect(scores{"pear": 50})
 		b.vote("pear", crowd("a", 10)...)

@@ -56,11 +56,11 @@ func (a *attempt) do(ctx context.Context, fn func(context.Context) ([]byte, erro
 	case done:
 		outcome, result = "replayed", Result{Value: []byte(reply.At(1).Text()), Replayed: true}
 	case running:
-		outcome, err = "in_progress", ErrInProgress
+		outcome, err = "in-progress", ErrInProgress
 	case "mismatch":
 		outcome, err = "mismatch", ErrMismatch
 	case oversize:
-		outcome, err = "not_stored", ErrNotStored
+		outcome, err = "not-stored", ErrNotStored
 	default:
 		outcome, err = "unknown", ErrOutcomeUnknown
 	}
@@ -150,8 +150,7 @@ func (a *attempt) settle(ctx context.Context, state, value string) {
 		}
 		_ = a.redis.Go(background, func(background context.Context) { // fails only after Close
 			if !a.straggle(background, a.outcomes, state, value) {
-				a.cfg.Logger.ErrorContext(background, "idempotency: an outcome was not stored, so its key will read as unknown",
-					"name", a.events.Name, "record", a.key[0])
+				a.cfg.Logger.ErrorContext(background, "an outcome was not stored, so its key will read as unknown", "record", a.key[0])
 			}
 		})
 	})

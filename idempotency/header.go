@@ -1,7 +1,6 @@
 package idempotency
 
 import (
-	"errors"
 	"regexp"
 	"strings"
 	"sync"
@@ -9,13 +8,6 @@ import (
 
 // maxKey is the length of the longest Idempotency-Key, once unquoted.
 const maxKey = 255
-
-var (
-	// ErrKeyMissing means that a request lacks the Idempotency-Key that is required.
-	ErrKeyMissing = errors.New("idempotency: the request has no Idempotency-Key")
-	// ErrKeyInvalid means that a request's Idempotency-Key cannot be read.
-	ErrKeyInvalid = errors.New("idempotency: the Idempotency-Key must be one text of 1 to 255 printable ASCII characters")
-)
 
 // quotedKey is a String of RFC 9651, as the draft asks for, with any parameters.
 var quotedKey = sync.OnceValue(func() *regexp.Regexp {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 )
 
@@ -11,10 +12,10 @@ const (
 	block = "idempotency"
 	// format is the version of the keys, which the scripts describe.
 	format = 1
-
-	// MaxValue is the size of the largest result that is stored, in bytes.
-	MaxValue = 2 << 20
 )
+
+// MaxValue is the size of the largest result that is stored, in bytes.
+const MaxValue = 2 << 20
 
 var (
 	// ErrInProgress means that another call is running the work. Try again later.
@@ -26,8 +27,12 @@ var (
 	ErrOutcomeUnknown = errors.New("idempotency: the outcome of the first attempt is unknown")
 	// ErrNotStored means that the work was done, but its result was too large to keep.
 	ErrNotStored = errors.New("idempotency: the request has run, but its result was not stored")
-	// ErrNoScope means that the scope is empty, which would let users share keys.
-	ErrNoScope = errors.New("idempotency: the scope is empty; it must name the user")
+	// ErrNoScope means that the scope is empty, which would let users share keys. It is
+	// an [ErrInvalid].
+	ErrNoScope = errs.Invalid(block, "the scope is empty; it must name the user")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
 )
 
 // Runner runs work once for a key.

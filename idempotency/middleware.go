@@ -8,15 +8,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"sync/atomic"
 
 	"github.com/purlin/purlin/internal/capture"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/problem"
 )
-
-// ErrBody means that a request's body could not be read. If that is for its size,
-// the error is also an [*http.MaxBytesError].
-var ErrBody = errors.New("idempotency: the request's body could not be read")
 
 var errNothingDone = errors.New("idempotency: the handler did nothing")
 
@@ -48,43 +44,17 @@ type MiddlewareConfig struct {
 func Middleware(r Runner, cfg MiddlewareConfig) (func(http.Handler) http.Handler, error) {
 	switch {
 	case r == nil:
-		return nil, errors.New("idempotency: the runner is nil")
+		return nil, errs.Invalid(block, "the runner is nil")
 	case cfg.Scope == nil:
-		return nil, errors.New("idempotency: Scope is required, or users could be given each other's answers")
+		return nil, errs.Invalid(block, "Scope is required, or users could be given each other's answers")
 	case cfg.MaxBody < 0:
-		return nil, errors.New("idempotency: MaxBody is negative")
+		return nil, errs.Invalid(block, "MaxBody is negative")
 	}
 	cfg.MaxBody = cmp.Or(cfg.MaxBody, 1<<20)
 	if cfg.OnError == nil {
-		cfg.OnError = writeProblem
+		cfg.OnError = problem.Handler(Status)
 	}
 	return func(next http.Handler) http.Handler { return &middleware{cfg, r, next} }, nil
-}
-
-// keyedRequest is what a handler's context holds.
-type keyedRequest struct {
-	key         string
-	nothingDone atomic.Bool
-}
-
-// KeyFromContext returns the request's Idempotency-Key as [Middleware] has read it, for
-// a handler that also stores it, with the user, in a unique column.
-func KeyFromContext(ctx context.Context) (key string, ok bool) {
-	req, ok := ctx.Value(contextKey{}).(*keyedRequest)
-	if !ok {
-		return "", false
-	}
-	return req.key, true
-}
-
-type contextKey struct{}
-
-// NothingDone tells [Middleware] that the request with this context has had no
-// effect, so that its answer is not stored and the key can be used again.
-func NothingDone(ctx context.Context) {
-	if req, ok := ctx.Value(contextKey{}).(*keyedRequest); ok {
-		req.nothingDone.Store(true)
-	}
 }
 
 type middleware struct {

@@ -7,6 +7,17 @@ import (
 	"github.com/purlin/purlin/internal/problem"
 )
 
+// Errors that only [MiddlewareConfig.OnError] gets.
+var (
+	// ErrKeyMissing means that a request lacks the Idempotency-Key that is required.
+	ErrKeyMissing = errors.New("idempotency: the request has no Idempotency-Key")
+	// ErrKeyInvalid means that a request's Idempotency-Key cannot be read.
+	ErrKeyInvalid = errors.New("idempotency: the Idempotency-Key must be one text of 1 to 255 printable ASCII characters")
+	// ErrBody means that a request's body could not be read. If that is for its size,
+	// the error is also an [*http.MaxBytesError].
+	ErrBody = errors.New("idempotency: the request's body could not be read")
+)
+
 // Status returns the HTTP status that [Middleware] gives an error, and a sentence
 // that is fit for the client. It is for [MiddlewareConfig.OnError].
 func Status(err error) (status int, detail string) {
@@ -34,9 +45,4 @@ func Status(err error) (status int, detail string) {
 	default:
 		return problem.FaultStatus(err)
 	}
-}
-
-func writeProblem(w http.ResponseWriter, _ *http.Request, err error) {
-	status, detail := Status(err)
-	problem.Write(w, status, detail)
 }

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/rediscall"
@@ -54,7 +53,7 @@ type Config struct {
 	RetryUnknown bool
 
 	// Observer gets the op "do", with the outcome "ran", "failed", "replayed",
-	// "in_progress", "mismatch", "unknown" or "not_stored"; and "settle" and "forget".
+	// "in-progress", "mismatch", "unknown" or "not-stored"; and "settle" and "forget".
 	Observer purlin.Observer
 
 	// Logger hears of results that could not be stored. Default: slog.Default().
@@ -79,9 +78,9 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Requests, error) 
 	cfg.TTL = cmp.Or(cfg.TTL, 24*time.Hour)
 	cfg.Lease = cmp.Or(cfg.Lease, 30*time.Second)
 	cfg.Timeout = cmp.Or(cfg.Timeout, time.Minute)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.Logger = observe.Logger(cfg.Logger, block, name)
 	if min(cfg.TTL, cfg.Lease, cfg.Timeout) < time.Millisecond {
-		return nil, fmt.Errorf("idempotency: TTL, Lease and Timeout are %v, %v and %v, and must be a millisecond or more",
+		return nil, errs.Invalid(block, "TTL, Lease and Timeout are %v, %v and %v, and must be a millisecond or more",
 			cfg.TTL, cfg.Lease, cfg.Timeout)
 	}
 	keys, err := keyspace.New(block, name, format)
@@ -114,7 +113,7 @@ func (r *Requests) Do(ctx context.Context, req Request, fn func(context.Context)
 		return Result{}, err
 	}
 	if fn == nil {
-		return Result{}, errors.New("idempotency: the work is nil")
+		return Result{}, errs.Invalid(block, "the work is nil")
 	}
 	// Close waits for a call, but neither cuts it short nor hides its result.
 	began := false
@@ -141,7 +140,7 @@ func (r *Requests) Forget(ctx context.Context, scope, key string) error {
 	op := r.events.Begin("forget")
 	reply, err := r.redis.Do(ctx, forgetScript.Call(record))
 	if reply.Text() == running {
-		op.End(ctx, "in_progress", nil)
+		op.End(ctx, "in-progress", nil)
 		return ErrInProgress
 	}
 	op.End(ctx, "ok", err)
@@ -156,10 +155,7 @@ func (r *Requests) Close() error {
 }
 
 func (r *Requests) key(scope, key string) ([]string, error) {
-	if key == "" {
-		return nil, errors.New("idempotency: the key is empty")
-	}
-	if err := cmp.Or(checkScope(scope), keyspace.CheckID(block, "key", key)); err != nil {
+	if err := cmp.Or(checkScope(scope), keyspace.RequireID(block, "key", key)); err != nil {
 		return nil, err
 	}
 	return []string{r.keys.Key(secret.Hash(scope, key), "request")}, nil

@@ -5,12 +5,12 @@ import (
 	"context"
 	_ "embed"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/rediscall"
@@ -66,7 +66,7 @@ type Tokens struct {
 func NewTokens(rdb redis.UniversalClient, name string, cfg TokenConfig) (*Tokens, error) {
 	ttl := cmp.Or(cfg.TTL, 30*time.Minute)
 	if ttl < time.Millisecond {
-		return nil, fmt.Errorf("idempotency: TTL is %v, and must be a millisecond or more", ttl)
+		return nil, errs.Invalid(block, "TTL is %v, and must be a millisecond or more", ttl)
 	}
 	keys, err := keyspace.New(block, name, format)
 	if err != nil {

@@ -3,13 +3,13 @@ package jwtauth
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 	"unicode/utf8"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Config describes a service's sessions.
@@ -51,6 +51,9 @@ type Config struct {
 	// "reuse" when an old refresh token ends a session; and "outage" if signatures
 	// are being trusted.
 	Observer purlin.Observer
+
+	// Logger is told when TrustSignatures begins to apply. Default: slog.Default().
+	Logger *slog.Logger
 }
 
 func (cfg *Config) canSign() bool {
@@ -68,15 +71,15 @@ func (cfg Config) checked() (Config, error) {
 	cfg.MaxSessions = cmp.Or(cfg.MaxSessions, 10)
 	switch {
 	case cfg.Issuer == "" || cfg.Audience == "" || !utf8.ValidString(cfg.Issuer) || !utf8.ValidString(cfg.Audience):
-		return cfg, errors.New("jwtauth: Issuer and Audience are required, in UTF-8")
+		return cfg, errs.Invalid(block, "Issuer and Audience are required, in UTF-8")
 	case len(cfg.Keys) == 0 || slices.Contains(cfg.Keys, Key{}):
-		return cfg, errors.New("jwtauth: Keys are required, from GenerateKey, ParseKeyPEM or SecretKey")
+		return cfg, errs.Invalid(block, "Keys are required, from GenerateKey, ParseKeyPEM or SecretKey")
 	case min(cfg.AccessTTL, cfg.MaxIdle, cfg.MaxAge) < time.Second:
-		return cfg, errors.New("jwtauth: AccessTTL, MaxIdle and MaxAge must be a second or more")
+		return cfg, errs.Invalid(block, "AccessTTL, MaxIdle and MaxAge must be a second or more")
 	case cfg.RefreshGrace < 0:
-		return cfg, errors.New("jwtauth: RefreshGrace must not be negative")
+		return cfg, errs.Invalid(block, "RefreshGrace must not be negative")
 	case cfg.MaxSessions < 1 || cfg.MaxSessions > 1000:
-		return cfg, fmt.Errorf("jwtauth: MaxSessions is %d, and must be from 1 to 1,000", cfg.MaxSessions)
+		return cfg, errs.Invalid(block, "MaxSessions is %d, and must be from 1 to 1,000", cfg.MaxSessions)
 	}
 	return cfg, nil
 }

@@ -2,9 +2,10 @@ package jwtauth
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // maxCookie is the size of name and value beyond which browsers drop a cookie.
@@ -34,7 +35,7 @@ func (c Cookies) Set(w http.ResponseWriter, pair Pair) error {
 		return err
 	}
 	if size := len(access.Name) + len(access.Value); size > maxCookie {
-		return fmt.Errorf("jwtauth: the cookie would have %d bytes, and browsers keep %d", size, maxCookie)
+		return errs.Invalid(block, "the cookie would have %d bytes, and browsers keep %d", size, maxCookie)
 	}
 	w.Header().Set("Cache-Control", "no-store")
 	http.SetCookie(w, access)
@@ -65,7 +66,7 @@ func (c Cookies) read(r *http.Request, suffix string) string {
 
 func (c Cookies) check() error {
 	if err := c.cookie("", "", 0).Valid(); err != nil {
-		return fmt.Errorf("jwtauth: the cookies' Name or Domain: %w", err)
+		return errs.Invalid(block, "the cookies' Name or Domain: %w", err)
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 // Package jwtauth keeps sign-in sessions as JWTs that other languages can
 // verify, and that can really be ended.
 //
+// # Guarantee
+//
 // [Auth.Verify] checks on every call that the session still exists, so a logout
 // takes effect at once on every instance. Access tokens follow RFC 8725 and are
 // short-lived. Refresh tokens are opaque and rotate: several tabs may refresh at
@@ -10,8 +12,12 @@
 // cookies as they run out. A service without the Redis verifies tokens from
 // [Auth.JWKS] with a [KeyVerifier], which knows of no logout.
 //
+// # In an outage
+//
 // While Redis does not answer, calls give [purlin.ErrUnavailable], and nobody is
 // signed out. If Redis loses its data, everybody is.
+//
+// # When not to use it
 //
 // A failover can undo the last logouts. Anyone who holds a token can read its
 // claims, so put no secret in them.

@@ -1,9 +1,18 @@
 package jwtauth
 
-import "errors"
+import (
+	"errors"
 
-// ErrRefused matches each of the four errors below, and [ErrNoToken]: the client
-// has shown no working session. Any other error is a fault, and must sign nobody out.
+	"github.com/purlin/purlin/internal/errs"
+)
+
+// ErrArgument means that an argument other than a token was refused, and nothing was
+// done. It is what other blocks call ErrInvalid.
+var ErrArgument error = errs.Argument(block)
+
+// ErrRefused matches [ErrInvalid], [ErrExpired], [ErrRevoked], [ErrReplaced] and
+// [ErrNoToken]: the client has shown no working session. Any other error is a fault,
+// and must sign nobody out.
 var ErrRefused = errors.New("jwtauth: refused")
 
 // These tell a client what to do. All four are 401 in the middleware.

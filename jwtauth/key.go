@@ -11,13 +11,13 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/secret"
 )
 
@@ -50,7 +50,7 @@ func GenerateKey() (Key, error) {
 // with it can also sign.
 func SecretKey(shared []byte) (Key, error) {
 	if len(shared) < 32 {
-		return Key{}, fmt.Errorf("jwtauth: the secret has %d bytes, and needs 32 or more", len(shared))
+		return Key{}, errs.Invalid(block, "the secret has %d bytes, and needs 32 or more", len(shared))
 	}
 	shared = slices.Clone(shared)
 	return Key{&key{id: secret.MAC(shared, "kid"), method: jwt.SigningMethodHS256, private: shared, public: shared}}, nil
@@ -60,39 +60,39 @@ func SecretKey(shared []byte) (Key, error) {
 // for EdDSA, or RSA of 2,048 bits or more for RS256.
 func ParseKeyPEM(data []byte) (Key, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+	for part, rest := pem.Decode(data); part != nil; part, rest = pem.Decode(rest) {
 		var private crypto.PrivateKey
 		var err error
 		switch {
-		case block.Type == "ENCRYPTED PRIVATE KEY" || block.Headers["DEK-Info"] != "":
-			return Key{}, errors.New("jwtauth: the key has a password: remove it with openssl pkey")
-		case block.Type == "PRIVATE KEY":
-			private, err = x509.ParsePKCS8PrivateKey(block.Bytes)
-		case block.Type == "EC PRIVATE KEY":
-			private, err = x509.ParseECPrivateKey(block.Bytes)
-		case block.Type == "RSA PRIVATE KEY":
-			private, err = x509.ParsePKCS1PrivateKey(block.Bytes)
+		case part.Type == "ENCRYPTED PRIVATE KEY" || part.Headers["DEK-Info"] != "":
+			return Key{}, errs.Invalid(block, "the key has a password: remove it with openssl pkey")
+		case part.Type == "PRIVATE KEY":
+			private, err = x509.ParsePKCS8PrivateKey(part.Bytes)
+		case part.Type == "EC PRIVATE KEY":
+			private, err = x509.ParseECPrivateKey(part.Bytes)
+		case part.Type == "RSA PRIVATE KEY":
+			private, err = x509.ParsePKCS1PrivateKey(part.Bytes)
 		default:
 			continue // such as the EC PARAMETERS that OpenSSL puts first
 		}
 		if err != nil {
-			return Key{}, fmt.Errorf("jwtauth: reading the key: %w", err)
+			return Key{}, errs.Invalid(block, "reading the key: %w", err)
 		}
 		return newKey(private)
 	}
-	return Key{}, errors.New(`jwtauth: there is no private key in PEM form, between "-----BEGIN PRIVATE KEY-----" and its END line`)
+	return Key{}, errs.Invalid(block, `there is no private key in PEM form, between "-----BEGIN PRIVATE KEY-----" and its END line`)
 }
 
 // ParsePublicKeyPEM reads a key that only verifies, as openssl pkey -pubout and
 // [Key.MarshalPEM] write it.
 func ParsePublicKeyPEM(data []byte) (Key, error) {
-	block, _ := pem.Decode(bytes.TrimPrefix(data, []byte(byteOrderMark)))
-	if block == nil || block.Type != "PUBLIC KEY" {
-		return Key{}, errors.New(`jwtauth: there is no public key in PEM form, between "-----BEGIN PUBLIC KEY-----" and its END line`)
+	part, _ := pem.Decode(bytes.TrimPrefix(data, []byte(byteOrderMark)))
+	if part == nil || part.Type != "PUBLIC KEY" {
+		return Key{}, errs.Invalid(block, `there is no public key in PEM form, between "-----BEGIN PUBLIC KEY-----" and its END line`)
 	}
-	public, err := x509.ParsePKIXPublicKey(block.Bytes)
+	public, err := x509.ParsePKIXPublicKey(part.Bytes)
 	if err != nil {
-		return Key{}, fmt.Errorf("jwtauth: reading the key: %w", err)
+		return Key{}, errs.Invalid(block, "reading the key: %w", err)
 	}
 	return (&key{public: public}).completed()
 }
@@ -108,7 +108,7 @@ func newKey(private crypto.PrivateKey) (Key, error) {
 // completed works out the algorithm and the id from the public half.
 func (k *key) completed() (Key, error) {
 	if k.method = methodFor(k.public); k.method == nil {
-		return Key{}, errors.New("jwtauth: the key must be P-256, Ed25519, or RSA of 2,048 bits or more")
+		return Key{}, errs.Invalid(block, "the key must be P-256, Ed25519, or RSA of 2,048 bits or more")
 	}
 	thumbprint, err := (&jose.JSONWebKey{Key: k.public}).Thumbprint(crypto.SHA256)
 	if err != nil {
@@ -138,7 +138,7 @@ func methodFor(public crypto.PublicKey) jwt.SigningMethod {
 // key has no such form.
 func (k Key) MarshalPEM() ([]byte, error) {
 	if k.k == nil || k.k.method == jwt.SigningMethodHS256 {
-		return nil, errors.New("jwtauth: this key has no PEM form")
+		return nil, errs.Invalid(block, "this key has no PEM form")
 	}
 	kind, marshal, half := "PRIVATE KEY", x509.MarshalPKCS8PrivateKey, any(k.k.private)
 	if half == nil {

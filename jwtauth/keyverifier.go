@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/observe"
 )
 
@@ -77,7 +78,7 @@ func NewKeyVerifier(cfg KeyVerifierConfig) (*KeyVerifier, error) {
 		return v, nil
 	}
 	v.remote = &remoteKeys{
-		url: cfg.JWKSURL, maxAge: cfg.MaxKeyAge, events: &v.events, logger: cmp.Or(cfg.Logger, slog.Default()),
+		url: cfg.JWKSURL, maxAge: cfg.MaxKeyAge, events: &v.events, logger: observe.Logger(cfg.Logger, block, cfg.Audience),
 		life: v.life, done: make(chan struct{}),
 		client: &http.Client{Transport: cfg.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}
@@ -89,18 +90,18 @@ func NewKeyVerifier(cfg KeyVerifierConfig) (*KeyVerifier, error) {
 func (cfg *KeyVerifierConfig) check() error {
 	switch {
 	case cfg.Issuer == "" || cfg.Audience == "":
-		return errors.New("jwtauth: Issuer and Audience are required")
+		return errs.Invalid(block, "Issuer and Audience are required")
 	case (len(cfg.Keys) == 0) == (cfg.JWKSURL == "") || slices.Contains(cfg.Keys, Key{}):
-		return errors.New("jwtauth: either Keys or JWKSURL is required, and not both")
+		return errs.Invalid(block, "either Keys or JWKSURL is required, and not both")
 	case cfg.MaxKeyAge < 2*fetchInterval:
-		return errors.New("jwtauth: MaxKeyAge must be 20 s or more")
+		return errs.Invalid(block, "MaxKeyAge must be 20 s or more")
 	case cfg.JWKSURL == "":
 		return nil
 	}
 	if u, err := url.Parse(cfg.JWKSURL); err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http" && cfg.Insecure) {
 		return nil
 	}
-	return errors.New("jwtauth: JWKSURL must be an https URL, or http with Insecure")
+	return errs.Invalid(block, "JWKSURL must be an https URL, or http with Insecure")
 }
 
 // Verify checks a token, and refuses with [ErrInvalid] or [ErrExpired].

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/problem"
 )
 
@@ -26,9 +27,8 @@ type MiddlewareConfig struct {
 	// cookie that no longer works. A bad Bearer token is still refused.
 	Optional bool
 
-	// OnError answers in place of the default problem details: 401 for [ErrRefused],
-	// 403 for [ErrCrossOrigin], and 503 in an outage. For a 401, WWW-Authenticate is
-	// set before it is called.
+	// OnError answers in place of the default problem details; [Status] gives the
+	// status. For a 401, WWW-Authenticate is set before it is called.
 	OnError func(http.ResponseWriter, *http.Request, error)
 }
 
@@ -42,13 +42,13 @@ type middleware struct {
 // [FromContext]. It never reads a token from the URL, which ends up in logs.
 func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handler, error) {
 	if v == nil {
-		return nil, errors.New("jwtauth: the verifier is nil")
+		return nil, errs.Invalid(block, "the verifier is nil")
 	}
 	if err := cfg.Cookies.check(); err != nil {
 		return nil, err
 	}
 	if cfg.OnError == nil {
-		cfg.OnError = writeProblem
+		cfg.OnError = problem.Handler(Status)
 	}
 	if a, ours := v.(*Auth); cfg.Refresher == nil && (!ours || a.cfg.canSign()) {
 		cfg.Refresher, _ = v.(Refresher)
@@ -131,15 +131,17 @@ func challenge(header http.Header, err error) {
 	}
 }
 
-func writeProblem(w http.ResponseWriter, _ *http.Request, err error) {
+// Status returns the HTTP status that [Middleware] gives an error, and a sentence
+// that is fit for the client. It is for [MiddlewareConfig.OnError].
+func Status(err error) (status int, detail string) {
 	switch why := refusal(err); {
 	case errors.Is(err, ErrNoToken):
-		problem.Write(w, http.StatusUnauthorized, "Sign in first.")
+		return http.StatusUnauthorized, "Sign in first."
 	case why != "":
-		problem.Write(w, http.StatusUnauthorized, "The token is "+why+".")
+		return http.StatusUnauthorized, "The token is " + why + "."
 	case errors.Is(err, ErrCrossOrigin):
-		problem.Write(w, http.StatusForbidden, "The request comes from another site.")
+		return http.StatusForbidden, "The request comes from another site."
 	default:
-		problem.Fault(w, err)
+		return problem.FaultStatus(err)
 	}
 }

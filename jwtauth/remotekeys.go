@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/observe"
 )
 
@@ -104,10 +104,9 @@ func (r *remoteKeys) fetch() {
 		next.err = errClosed
 	case err != nil:
 		if next.err == nil {
-			r.logger.Warn("jwtauth: the JWKS cannot be fetched; its last keys stay in use", "error", err)
+			r.logger.Warn("the JWKS cannot be fetched; its last keys stay in use", "error", err)
 		}
-		// As text, so that the fetch's time-out is not taken for the caller's.
-		next.err = fmt.Errorf("jwtauth: fetching the JWKS: %w: %s", purlin.ErrUnavailable, err.Error())
+		next.err = fmt.Errorf("jwtauth: fetching the JWKS: %w", errs.Unavailable(err))
 	default:
 		next.err = nil
 	}

@@ -3,10 +3,10 @@ package jwtauth
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/rediscall"
 	"github.com/purlin/purlin/internal/secret"
@@ -34,7 +34,7 @@ type Site struct {
 // Site returns the sessions for an audience other than the Auth's own.
 func (a *Auth) Site(audience string) (*Site, error) {
 	if audience == "" || audience == a.cfg.Audience || !utf8.ValidString(audience) {
-		return nil, errors.New("jwtauth: a site needs an audience of its own, in UTF-8")
+		return nil, errs.Invalid(block, "a site needs an audience of its own, in UTF-8")
 	}
 	if !a.cfg.canSign() {
 		return nil, errPublicKey

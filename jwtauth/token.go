@@ -12,6 +12,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/secret"
 )
@@ -32,38 +33,38 @@ type identity struct {
 }
 
 func newIdentity(id Identity) (identity, error) {
-	if id.Subject == "" {
-		return identity{}, errors.New("jwtauth: the subject is empty")
+	if err := keyspace.RequireID(block, "subject", id.Subject); err != nil {
+		return identity{}, err
 	}
 	// JSON would turn bytes that are not UTF-8 into one character, and so two users into one.
 	if slices.ContainsFunc(append([]string{id.Subject}, id.Roles...), func(s string) bool { return !utf8.ValidString(s) }) {
-		return identity{}, errors.New("jwtauth: the subject and roles must be UTF-8")
+		return identity{}, errs.Invalid(block, "the subject and roles must be UTF-8")
 	}
 	extra, err := marshalExtra(id.Extra)
 	if err != nil {
 		return identity{}, err
 	}
-	return identity{Subject: id.Subject, Device: id.Device, Roles: id.Roles, Extra: extra}, keyspace.CheckID(block, "subject", id.Subject)
+	return identity{Subject: id.Subject, Device: id.Device, Roles: id.Roles, Extra: extra}, nil
 }
 
 // marshalExtra returns a JSON object with at least one member, or nil.
 func marshalExtra(extra any) (json.RawMessage, error) {
 	data, err := json.Marshal(extra)
 	if err != nil {
-		return nil, fmt.Errorf("jwtauth: marshalling Extra: %w", err)
+		return nil, errs.Invalid(block, "marshalling Extra: %w", err)
 	}
 	if !utf8.Valid(data) { // a json.RawMessage goes through unchecked, and Verify would refuse it
-		return nil, errors.New("jwtauth: Extra must be UTF-8")
+		return nil, errs.Invalid(block, "Extra must be UTF-8")
 	}
 	var members map[string]json.RawMessage
 	if json.Unmarshal(data, &members) != nil {
-		return nil, errors.New("jwtauth: Extra must marshal to a JSON object")
+		return nil, errs.Invalid(block, "Extra must marshal to a JSON object")
 	}
 	for name := range members {
 		for _, ours := range []string{"iss", "sub", "aud", "exp", "nbf", "iat", "jti", "sid", "device", "roles"} {
 			// Go's decoder, among others, would let "Roles" stand for "roles".
 			if strings.EqualFold(name, ours) {
-				return nil, fmt.Errorf("jwtauth: Extra must not have the registered claim %q", name)
+				return nil, errs.Invalid(block, "Extra must not have the registered claim %q", name)
 			}
 		}
 	}
@@ -114,7 +115,7 @@ func (s *Site) sign(id identity, session string, now, expires time.Time) (string
 		return "", fmt.Errorf("jwtauth: signing: %w", err)
 	}
 	if len(signed) > maxToken {
-		return "", fmt.Errorf("jwtauth: the token would have %d bytes, and the limit is %d", len(signed), maxToken)
+		return "", errs.Invalid(block, "the token would have %d bytes, and the limit is %d", len(signed), maxToken)
 	}
 	return signed, nil
 }
@@ -135,4 +136,11 @@ func (k *key) sign(token *jwt.Token) (string, error) {
 	}
 	sig, _ = lowS(sig)
 	return text + "." + token.EncodeSegment(sig), nil
+}
+
+func readIdentity(stored string) (who identity, err error) {
+	if err := json.Unmarshal([]byte(stored), &who); err != nil {
+		return who, fmt.Errorf("jwtauth: a session in Redis is damaged: %w", err)
+	}
+	return who, nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Do runs fn under the lock, and frees it even if fn panics. fn's context ends with
@@ -16,7 +18,7 @@ import (
 // is running. Lockers are told apart by ==, so l must be comparable, as pointers are.
 func Do(ctx context.Context, l Locker, key string, fn func(context.Context, Lease) error) error {
 	if l == nil || !reflect.ValueOf(l).Comparable() {
-		return fmt.Errorf("lock: Do needs a Locker that can be compared, such as a pointer, not a %T", l)
+		return errs.Invalid(block, "Do needs a Locker that can be compared, such as a pointer, not a %T", l)
 	}
 	id := scopeKey{l, key}
 	for outer, _ := ctx.Value(id).(*scope); outer != nil; outer = outer.outer {

@@ -57,7 +57,7 @@ func TestHolderIsToldWhenRenewalFindsTheLockGone(t *testing.T) {
 	for e := range events {
 		seen = append(seen, e)
 	}
-	assert.Subset(t, seen, []string{"lock acquired", "renew lost", "lease lost", "unlock lost"})
+	assert.Subset(t, seen, []string{"lock ok", "renew lost", "lease lost", "unlock lost"})
 }
 
 func TestWatchdogDoesNotOutliveUnlock(t *testing.T) {

@@ -78,7 +78,7 @@ func (h *holding) renew(ctx context.Context) (bool, error) {
 		got.err = errSplit
 	}
 	if h.ctx.Err() == nil {
-		op.End(ctx, outcome(got.yes, "renewed"), got.err)
+		op.End(ctx, outcome(got.yes), got.err)
 	}
 	return got.yes, got.err
 }
@@ -112,16 +112,16 @@ func (h *holding) Unlock(ctx context.Context) error {
 	if got.err == nil && !got.yes && !got.split {
 		lost = ErrLost
 	}
-	op.End(ctx, outcome(lost == nil, "released"), got.err)
+	op.End(ctx, outcome(lost == nil), got.err)
 	if lost != nil {
 		return lost
 	}
 	return got.err
 }
 
-func outcome(held bool, ifHeld string) string {
+func outcome(held bool) string {
 	if held {
-		return ifHeld
+		return "ok"
 	}
 	return "lost"
 }

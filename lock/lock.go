@@ -3,7 +3,6 @@ package lock
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -11,10 +10,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
-// MaxPermits is the size limit of a [Semaphore].
-const MaxPermits = 1000
+const maxPermits = 1000
 
 var (
 	// ErrHeld means that the lock has a holder, or a waiter whose turn it is.
@@ -22,6 +21,9 @@ var (
 
 	// ErrLost means that a lease ended before Unlock: another may hold the lock.
 	ErrLost = errors.New("lock: the lease was lost")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
 )
 
 // Locker hands out leases on keys, which are any text of up to 1,024 bytes.
@@ -55,8 +57,8 @@ type Config struct {
 	// NoRenew lets each lease run out: its context ends after nine tenths of the TTL.
 	NoRenew bool
 
-	// Observer gets the operations "lock", "trylock", "renew", "unlock", "lease" (for
-	// one that is lost) and "job".
+	// Observer gets the ops "lock" and "try-lock" with the outcome "ok" or "held";
+	// "renew" and "unlock" with "ok" or "lost"; "lease" when one is lost; and "job".
 	Observer purlin.Observer
 
 	// Logger is told of a quorum's failed servers, and of RunOn's faults. Default: slog.Default().
@@ -64,51 +66,52 @@ type Config struct {
 }
 
 // Locks keeps locks on one Redis, which may be a cluster.
-type Locks struct{ *locker }
+type Locks struct{ locker }
 
 // New returns locks. It does no I/O.
 func New(rdb redis.UniversalClient, name string, cfg Config) (*Locks, error) {
-	l, err := newLocker("lock", []redis.UniversalClient{rdb}, name, 1, cfg)
-	if err != nil {
+	l := new(Locks)
+	if err := l.setUp("lock", []redis.UniversalClient{rdb}, name, 1, cfg); err != nil {
 		return nil, err
 	}
-	return &Locks{l}, nil
+	return l, nil
 }
 
 // Quorum keeps each lock on a majority of independent servers, as Redlock does. A
 // lease's fence is on a majority before Lock returns, so fences grow whichever
 // servers answer and whatever their clocks say.
-type Quorum struct{ *locker }
+type Quorum struct{ locker }
 
 // NewQuorum returns locks on 3 to 15 servers, none a replica of another. It does no I/O.
 func NewQuorum(nodes []redis.UniversalClient, name string, cfg Config) (*Quorum, error) {
 	if len(nodes) < 3 || len(nodes) > 15 {
-		return nil, fmt.Errorf("lock: a quorum needs 3 to 15 servers, not %d", len(nodes))
+		return nil, errs.Invalid(block, "a quorum needs 3 to 15 servers, not %d", len(nodes))
 	}
-	l, err := newLocker("quorum", nodes, name, 1, cfg)
-	if err != nil {
+	q := new(Quorum)
+	if err := q.setUp("quorum", nodes, name, 1, cfg); err != nil {
 		return nil, err
 	}
 	for i, node := range nodes {
 		if slices.Contains(nodes[:i], node) {
-			return nil, errors.New("lock: a quorum was given one client twice")
+			return nil, errs.Invalid(block, "a quorum was given one client twice")
 		}
 	}
-	return &Quorum{l}, nil
+	return q, nil
 }
 
 // Semaphore lets several holders have a key at once. Each permit is a [Lease], so
 // a dead holder's returns.
-type Semaphore struct{ *locker }
+type Semaphore struct{ locker }
 
-// NewSemaphore returns a semaphore with that many permits for each key. It does no I/O.
+// NewSemaphore returns a semaphore with that many permits for each key, up to 1,000. It
+// does no I/O.
 func NewSemaphore(rdb redis.UniversalClient, name string, permits int, cfg Config) (*Semaphore, error) {
-	if permits < 1 || permits > MaxPermits {
-		return nil, fmt.Errorf("lock: a semaphore needs 1 to %d permits, not %d", MaxPermits, permits)
+	if permits < 1 || permits > maxPermits {
+		return nil, errs.Invalid(block, "a semaphore needs 1 to %d permits, not %d", maxPermits, permits)
 	}
-	l, err := newLocker("semaphore", []redis.UniversalClient{rdb}, name, permits, cfg)
-	if err != nil {
+	s := new(Semaphore)
+	if err := s.setUp("semaphore", []redis.UniversalClient{rdb}, name, permits, cfg); err != nil {
 		return nil, err
 	}
-	return &Semaphore{l}, nil
+	return s, nil
 }

@@ -278,7 +278,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	_, errs[1] = lock.New(a, "", lock.Config{})
 	_, errs[2] = lock.New(a, "test", lock.Config{TTL: 30})
 	_, errs[3] = lock.NewSemaphore(a, "test", 0, lock.Config{})
-	_, errs[4] = lock.NewSemaphore(a, "test", lock.MaxPermits+1, lock.Config{})
+	_, errs[4] = lock.NewSemaphore(a, "test", 1001, lock.Config{})
 	_, errs[5] = lock.NewQuorum([]redis.UniversalClient{a, b}, "test", lock.Config{})
 	_, errs[6] = lock.NewQuorum([]redis.UniversalClient{a, b, a}, "test", lock.Config{})
 	_, errs[7] = l.Lock(t.Context(), strings.Repeat("a", 1025))

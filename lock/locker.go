@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/lease"
 	"github.com/purlin/purlin/internal/observe"
@@ -48,23 +48,21 @@ type locker struct {
 	close context.CancelCauseFunc
 }
 
-func newLocker(kind string, clients []redis.UniversalClient, name string, permits int, cfg Config) (*locker, error) {
+func (l *locker) setUp(kind string, clients []redis.UniversalClient, name string, permits int, cfg Config) error {
 	if err := keyspace.CheckName(block, name); err != nil {
-		return nil, err
+		return err
 	}
 	space, err := keyspace.New(kind, name, format)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	cfg.TTL = cmp.Or(cfg.TTL, 30*time.Second)
 	if cfg.TTL < minTTL {
-		return nil, fmt.Errorf("lock: the TTL must be at least %v, not %v", minTTL, cfg.TTL)
+		return errs.Invalid(block, "the TTL must be at least %v, not %v", minTTL, cfg.TTL)
 	}
-	cfg.TTL, cfg.Logger = cfg.TTL.Truncate(time.Millisecond), cmp.Or(cfg.Logger, slog.Default())
-	l := &locker{
-		cfg: cfg, space: space, id: secret.New()[:16],
-		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
-	}
+	cfg.TTL, cfg.Logger = cfg.TTL.Truncate(time.Millisecond), observe.Logger(cfg.Logger, block, name)
+	l.cfg, l.space, l.id = cfg, space, secret.New()[:16]
+	l.events = observe.Reporter{Block: block, Name: name, Observer: cfg.Observer}
 	channel := space.Shared("freed")
 	for i, rdb := range clients {
 		calls := rediscall.Config{Block: block}
@@ -72,12 +70,12 @@ func newLocker(kind string, clients []redis.UniversalClient, name string, permit
 			// The others carry on, so calls must not pile up for a server that is out.
 			calls.Patience = memberPatience
 			calls.OnOutage = func(cause error) {
-				cfg.Logger.Warn("lock: a server of the quorum is out", "name", name, "server", i, "error", cause)
+				cfg.Logger.Warn("a server of the quorum is out", "server", i, "error", cause)
 			}
 		}
 		caller, err := rediscall.New(rdb, calls)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		l.servers = append(l.servers, &server{
 			caller: caller, ttl: cfg.TTL, args: []string{channel, rediscall.Int(permits), rediscall.Millis(cfg.TTL)},
@@ -85,7 +83,7 @@ func newLocker(kind string, clients []redis.UniversalClient, name string, permit
 		})
 	}
 	l.open, l.close = context.WithCancelCause(context.Background())
-	return l, nil
+	return nil
 }
 
 // Lock waits for the key, behind those that asked before. ctx bounds the wait, not
@@ -96,7 +94,7 @@ func (l *locker) Lock(ctx context.Context, key string) (Lease, error) {
 
 // TryLock takes the key, or returns [ErrHeld]. It does not pass those that wait.
 func (l *locker) TryLock(ctx context.Context, key string) (Lease, error) {
-	return l.acquire(ctx, "trylock", key, func(ctx context.Context, key string) (*holding, error) {
+	return l.acquire(ctx, "try-lock", key, func(ctx context.Context, key string) (*holding, error) {
 		h, _, err := l.attempt(ctx, l.newErrand(key))
 		return h, err
 	})
@@ -112,7 +110,7 @@ func (l *locker) acquire(ctx context.Context, name, key string, get func(context
 		op.End(ctx, "held", nil)
 		return nil, err
 	}
-	op.End(ctx, "acquired", err)
+	op.End(ctx, "ok", err)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/rediscall"
 	"github.com/purlin/purlin/internal/worker"
@@ -18,7 +19,7 @@ const (
 	lastTickLife = 24 * time.Hour
 )
 
-var errSchedule = errors.New("lock: the schedule does not move forward")
+var errSchedule = errs.Invalid(block, "the schedule does not move forward")
 
 // Schedule gives the first tick after a time, or the zero time if there is none.
 // The schedules of cron libraries fit.
@@ -45,7 +46,7 @@ func (l *Locks) RunOn(ctx context.Context, key string, s Schedule, job func(cont
 		return err
 	}
 	if s == nil || job == nil {
-		return errors.New("lock: RunOn needs a schedule and a job")
+		return errs.Invalid(block, "RunOn needs a schedule and a job")
 	}
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
@@ -58,7 +59,7 @@ func (l *Locks) RunOn(ctx context.Context, key string, s Schedule, job func(cont
 		}
 		if err != nil && l.ended(waiting) == nil {
 			if !failing {
-				l.cfg.Logger.WarnContext(ctx, "lock: a schedule cannot reach Redis", "name", l.events.Name, "key", key, "error", err)
+				l.cfg.Logger.WarnContext(ctx, "a schedule cannot reach Redis", "key", key, "error", err)
 			}
 			worker.Sleep(waiting, clockCheck)
 		}
@@ -151,9 +152,9 @@ func (r *runner) run(ctx context.Context, lease Lease, following time.Time) erro
 	err = under(work, scopeKey{l, r.key}, lease, func(ctx context.Context, _ Lease) error { return r.job(ctx) })
 	if err != nil {
 		err = fmt.Errorf("lock: the job failed: %w", err)
-		l.cfg.Logger.ErrorContext(ctx, "lock: a scheduled job failed", "name", l.events.Name, "key", r.key, "error", err)
+		l.cfg.Logger.ErrorContext(ctx, "a scheduled job failed", "key", r.key, "error", err)
 	}
-	op.End(ctx, "done", err)
+	op.End(ctx, "ok", err)
 	return nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/purlin/purlin/internal/worker"
 )
 
 // poll is how often a waiter asks unwoken. It keeps its place by that, so this is
@@ -126,20 +128,13 @@ func (ls *lines) watch(key string) <-chan struct{} {
 func (ls *lines) wake(key string) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	ls.byKey[key].wake()
+	worker.Signal(ls.byKey[key].freed)
 }
 
 func (ls *lines) wakeAll() {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for _, ln := range ls.byKey {
-		ln.wake()
-	}
-}
-
-func (ln line) wake() {
-	select {
-	case ln.freed <- struct{}{}:
-	default:
+		worker.Signal(ln.freed)
 	}
 }

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/message"
 	"github.com/purlin/purlin/internal/observe"
@@ -27,7 +26,7 @@ const (
 
 // ErrInvalid means that an argument was refused, and nothing was done. The
 // caller's transaction is still usable.
-var ErrInvalid = errors.New("outbox: invalid argument")
+var ErrInvalid error = errs.Argument(block)
 
 // Writer is the part of an [Outbox] that works inside a transaction.
 type Writer interface {
@@ -53,7 +52,8 @@ type Config struct {
 	// message. Default: 30 days.
 	Remember time.Duration
 
-	// Observer hears of each call, each message sent and each pruning. Default: nobody.
+	// Observer gets the op "once" with the outcome "first" or "repeat"; "add", "send",
+	// "prune" and "migrate"; and "relay" for a fault of the database.
 	Observer purlin.Observer
 
 	// Logger hears of outages and of messages that are stuck. Default: slog.Default().
@@ -78,19 +78,19 @@ func New(db *sql.DB, dialect Dialect, name string, cfg Config) (*Outbox, error) 
 	case err != nil:
 		return nil, err
 	case db == nil:
-		return nil, invalid("the database is nil")
+		return nil, errs.Invalid(block, "the database is nil")
 	case cfg.Workers < 0 || cfg.Workers > maxBatch:
-		return nil, invalid("Workers is %d, want 0 to %d", cfg.Workers, maxBatch)
+		return nil, errs.Invalid(block, "Workers is %d, and must be from 1 to %d", cfg.Workers, maxBatch)
 	case cfg.Timeout < 0 || cfg.Timeout > time.Hour:
-		return nil, invalid("Timeout is %v, want 0 to an hour", cfg.Timeout)
+		return nil, errs.Invalid(block, "Timeout is %v, and must be up to an hour", cfg.Timeout)
 	case cfg.Poll < 0 || cfg.Remember < 0:
-		return nil, invalid("Poll or Remember is negative")
+		return nil, errs.Invalid(block, "Poll or Remember is negative")
 	}
 	cfg.Workers = cmp.Or(cfg.Workers, 64)
 	cfg.Poll = cmp.Or(cfg.Poll, 250*time.Millisecond)
 	cfg.Timeout = cmp.Or(cfg.Timeout, 10*time.Second)
 	cfg.Remember = cmp.Or(cfg.Remember, 30*24*time.Hour)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("block", block, "name", name)
+	cfg.Logger = observe.Logger(cfg.Logger, block, name)
 	return &Outbox{
 		store:  store{db, tables},
 		cfg:    cfg,
@@ -106,13 +106,13 @@ func (o *Outbox) Add(ctx context.Context, tx Tx, queue string, m delayqueue.Mess
 		return "", err
 	}
 	// Once committed, a message that no queue takes would be tried for ever.
-	if err := message.Check(m); err != nil {
-		return "", fmt.Errorf("%w: %w", ErrInvalid, err)
+	if err := message.Check(block, m); err != nil {
+		return "", err
 	}
 	r := newRow(m)
 	op := o.events.Begin("add")
 	err = fault("adding a message", o.store.add(ctx, tx, queue, r))
-	op.End(ctx, "added", err)
+	op.End(ctx, "ok", err)
 	if err != nil {
 		return "", err
 	}
@@ -129,11 +129,8 @@ func (o *Outbox) Add(ctx context.Context, tx Tx, queue string, m delayqueue.Mess
 // A second call waits for the first one's transaction to end. If the database
 // breaks that wait with an error, return it, and the queue will try again.
 func (o *Outbox) Once(ctx context.Context, tx Tx, scope, id string) (first bool, err error) {
-	if err := checkTx(tx); err != nil {
+	if err := cmp.Or(checkTx(tx), keyspace.CheckID(block, "scope", scope), errs.Required(block, "id", id, delayqueue.MaxID)); err != nil {
 		return false, err
-	}
-	if id == "" || len(id) > delayqueue.MaxID || len(scope) > keyspace.MaxID {
-		return false, invalid("the id is %d bytes and the scope %d, want 1 to %d and up to %d", len(id), len(scope), delayqueue.MaxID, keyspace.MaxID)
 	}
 	op := o.events.Begin("once")
 	first, err = o.store.record(ctx, tx, secret.Hash(scope, id))
@@ -147,12 +144,5 @@ func (o *Outbox) Once(ctx context.Context, tx Tx, scope, id string) (first bool,
 }
 
 func checkQueue(queue string) error {
-	if queue == "" || len(queue) > keyspace.MaxName {
-		return invalid("a queue's name is %d bytes, want 1 to %d", len(queue), keyspace.MaxName)
-	}
-	return nil
-}
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+	return errs.Required(block, "queue's name", queue, keyspace.MaxName)
 }

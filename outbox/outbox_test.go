@@ -58,7 +58,6 @@ func TestBadInputNeverReachesTheTransaction(t *testing.T) {
 	} {
 		_, err := o.Add(t.Context(), tx, "q", m)
 		assert.ErrorIs(t, err, ErrInvalid)
-		assert.ErrorIs(t, err, delayqueue.ErrInvalid)
 	}
 	for _, queue := range []string{"", long[:129]} {
 		_, err := o.Add(t.Context(), tx, queue, delayqueue.Message{})

@@ -62,10 +62,7 @@ func (r *relay) expect(queue string) {
 	if queue != r.name || r.expecting.Swap(true) {
 		return
 	}
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
+	worker.Signal(r.wake)
 }
 
 func (r *relay) Wake() <-chan struct{} { return r.wake }
@@ -79,7 +76,7 @@ func (r *relay) send(ctx context.Context, claimed *row) {
 		}
 		return err
 	}).Err
-	op.End(ctx, "sent", err)
+	op.End(ctx, "ok", err)
 	if claimed.failed = err != nil; claimed.failed {
 		r.complain.Do(func() {
 			r.policy.Log.ErrorContext(ctx, "a message was not sent, and will be tried again", "ref", claimed.ref, "attempt", claimed.attempts, "error", err)

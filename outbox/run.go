@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/worker"
 )
 
@@ -30,7 +31,7 @@ func (o *Outbox) Run(ctx context.Context, queues map[string]delayqueue.Scheduler
 			return err
 		}
 		if queue == nil {
-			return invalid("the queue %q is nil", name)
+			return errs.Invalid(block, "the queue %q is nil", name)
 		}
 	}
 	var running sync.WaitGroup
@@ -80,7 +81,7 @@ func (o *Outbox) prune(ctx context.Context) (more bool, err error) {
 	more, err = o.store.forget(bounded, o.cfg.Remember)
 	err = fault("pruning", err)
 	if ctx.Err() == nil { // a stop is no fault
-		op.End(ctx, "pruned", err)
+		op.End(ctx, "ok", err)
 	}
 	return more, err
 }

@@ -63,7 +63,7 @@ func index(table string) string { return table + "_by_time" }
 func (o *Outbox) Migrate(ctx context.Context) error {
 	op := o.events.Begin("migrate")
 	err := fault("making the tables", o.store.migrate(ctx))
-	op.End(ctx, "migrated", err)
+	op.End(ctx, "ok", err)
 	return err
 }
 

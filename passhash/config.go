@@ -30,8 +30,11 @@ type Config struct {
 	// LegacySalt is the fixed salt of the hashes that [Legacy] describes.
 	LegacySalt string
 
+	// Name labels the events. Default: "passhash".
+	Name string
+
 	// Observer gets the ops "hash", "verify" and "wrap", with the outcome "ok",
-	// "rehash", "mismatch", "bad-password" or "busy".
+	// "rehash", "mismatch", "invalid" or "busy".
 	Observer purlin.Observer
 }
 

@@ -1,13 +1,19 @@
 // Package passhash hashes passwords with argon2id, and moves old hashes over to it.
 //
+// # Guarantee
+//
 // Hashes are in PHC form, which PHP's password_verify reads. [Hasher.Verify] also
 // reads bcrypt and salted double MD5, and says when to hash again; nothing new is
 // hashed with either. Hashes that run at once are capped in number and in memory,
 // what a stored hash can ask for is bounded, and an unknown user costs the same
 // time as a known one.
 //
+// # In an outage
+//
 // It has no back end. In a rush, calls wait their turn, and beyond a bounded queue
 // give [ErrBusy].
+//
+// # When not to use it
 //
 // It does not limit guesses: put a rate limit in front. It is not for API keys and
 // other long random secrets, for which one SHA-256 is enough.

@@ -1,6 +1,7 @@
 package passhash
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -10,12 +11,17 @@ import (
 
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/crypto/bcrypt"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
+	"github.com/purlin/purlin/internal/gate"
 	"github.com/purlin/purlin/internal/observe"
 )
 
 const (
+	block = "passhash"
+
 	maxPassword = 1024
 	saltSize    = 16
 	digestSize  = 32
@@ -25,8 +31,9 @@ var (
 	// ErrMismatch means that the password is wrong, or that there is no such user.
 	ErrMismatch = errors.New("passhash: the password is wrong")
 
-	// ErrBadPassword means that a new password is empty, or over 1,024 bytes.
-	ErrBadPassword = errors.New("passhash: a password must have 1 to 1,024 bytes")
+	// ErrInvalid means that an argument was refused, and nothing was done. From Hash,
+	// that is a password that is empty, or over 1,024 bytes.
+	ErrInvalid error = errs.Argument(block)
 
 	// ErrBadHash means that a stored hash is damaged, of an unknown kind, or too
 	// costly. It is not the user's mistake.
@@ -49,7 +56,8 @@ type Service interface {
 // A context ends the wait for a turn. A hash that has begun runs to its end.
 type Hasher struct {
 	cfg    Config
-	gate   *gate
+	turns  *gate.Gate
+	memory *semaphore.Weighted // in KiB
 	events observe.Reporter
 	idKey  func(password, salt []byte, passes, memoryKiB uint32, lanes uint8, size uint32) []byte // tests watch it
 }
@@ -60,7 +68,10 @@ func New(cfg Config) (*Hasher, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Hasher{cfg: cfg, gate: newGate(cfg), events: observe.Reporter{Block: "passhash", Observer: cfg.Observer}, idKey: argon2.IDKey}, nil
+	return &Hasher{
+		cfg: cfg, turns: gate.New(cfg.MaxConcurrent, cfg.MaxWaiting), memory: semaphore.NewWeighted(int64(cfg.MaxMemoryKiB)),
+		events: observe.Reporter{Block: block, Name: cmp.Or(cfg.Name, block), Observer: cfg.Observer}, idKey: argon2.IDKey,
+	}, nil
 }
 
 // Hash returns the argon2id of the password's bytes under a new salt, in PHC form.
@@ -68,7 +79,7 @@ func (h *Hasher) Hash(ctx context.Context, password string) (_ string, err error
 	op := h.events.Begin("hash")
 	defer func() { report(ctx, op, "ok", err) }()
 	if password == "" || len(password) > maxPassword {
-		return "", ErrBadPassword
+		return "", errs.Invalid(block, "a password must have 1 to 1,024 bytes")
 	}
 	s, err := h.hash(ctx, password)
 	if err != nil {
@@ -109,7 +120,7 @@ func (h *Hasher) matches(ctx context.Context, password string, s stored) (matche
 	var digest []byte
 	switch s.scheme {
 	case bcryptScheme:
-		err = h.gate.run(ctx, 0, func() { matched = bcrypt.CompareHashAndPassword(s.digest, []byte(password)) == nil })
+		err = h.inTurn(ctx, 0, func() { matched = bcrypt.CompareHashAndPassword(s.digest, []byte(password)) == nil })
 		return matched, err
 	case md5Scheme:
 		// MD5 alone would answer so fast as to tell these users from the others.
@@ -131,18 +142,35 @@ func (h *Hasher) hash(ctx context.Context, input string) (s stored, err error) {
 }
 
 func (h *Hasher) derive(ctx context.Context, input string, salt []byte, c cost, size int) (digest []byte, err error) {
-	err = h.gate.run(ctx, c.memoryKiB, func() {
+	err = h.inTurn(ctx, c.memoryKiB, func() {
 		digest = h.idKey([]byte(input), salt, uint32(c.passes), uint32(c.memoryKiB), uint8(c.lanes), uint32(size))
 	})
 	return digest, err
+}
+
+// inTurn does the work on the caller's goroutine. A hash cannot be interrupted, so a
+// caller that left in the middle would free a place that is still in use.
+func (h *Hasher) inTurn(ctx context.Context, memoryKiB int, work func()) error {
+	if err := h.turns.Enter(ctx); errors.Is(err, gate.ErrFull) {
+		return ErrBusy
+	} else if err != nil {
+		return fmt.Errorf("passhash: %w", err)
+	}
+	defer h.turns.Leave()
+	if err := h.memory.Acquire(ctx, int64(memoryKiB)); err != nil {
+		return fmt.Errorf("passhash: %w", err)
+	}
+	defer h.memory.Release(int64(memoryKiB))
+	work()
+	return nil
 }
 
 func report(ctx context.Context, op observe.Op, outcome string, err error) {
 	switch {
 	case errors.Is(err, ErrMismatch):
 		op.End(ctx, "mismatch", nil)
-	case errors.Is(err, ErrBadPassword):
-		op.End(ctx, "bad-password", nil)
+	case errors.Is(err, ErrInvalid):
+		op.End(ctx, "invalid", nil)
 	case errors.Is(err, ErrBusy):
 		op.End(ctx, "busy", nil)
 	default:

@@ -232,10 +232,10 @@ func TestBadInputIsNamed(t *testing.T) {
 	longest := strings.Repeat("p", 1024)
 	for _, password := range []string{"", longest + "p"} {
 		_, err := h.Hash(t.Context(), password)
-		assert.ErrorIs(t, err, ErrBadPassword)
+		assert.ErrorIs(t, err, ErrInvalid)
 	}
 	accepts(t, h, longest, hashOf(t, h, longest), false)
-	assert.Equal(t, []string{"hash bad-password", "hash bad-password", "hash ok", "verify ok", "verify mismatch"}, seen)
+	assert.Equal(t, []string{"hash invalid", "hash invalid", "hash ok", "verify ok", "verify mismatch"}, seen)
 
 	_, err := Legacy("not hex", "salt")
 	assert.ErrorIs(t, err, ErrBadHash)

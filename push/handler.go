@@ -18,22 +18,7 @@ import (
 // A request waits for a subscription that is not up yet, as the first one must.
 const subscribeWait, subscribePoll = 2 * time.Second, 10 * time.Millisecond
 
-// ErrFull is why a connection is refused beyond [Config.MaxConnections].
-var ErrFull = errors.New("push: too many connections")
-
 var errUnsubscribed = fmt.Errorf("push: %w: there is no subscription", purlin.ErrUnavailable)
-
-// RefusedError says why a request did not become a connection.
-type RefusedError struct {
-	Status int   // the HTTP status that fits
-	Err    error // the cause, which is not for the client to read
-}
-
-func (e *RefusedError) Error() string {
-	return fmt.Sprintf("push: refused with %d: %v", e.Status, e.Err)
-}
-
-func (e *RefusedError) Unwrap() error { return e.Err }
 
 // Handler returns the WebSocket endpoint. topics says what a request may hear, usually
 // from its session. If it returns none or an error, the request is refused: with 503
@@ -46,7 +31,7 @@ func (h *Hub) Handler(topics func(*http.Request) ([]string, error)) http.Handler
 		if refused == nil {
 			return
 		}
-		if refused.Status < http.StatusInternalServerError || errors.Is(refused, ErrFull) {
+		if refused.status < http.StatusInternalServerError || errors.Is(refused, ErrFull) {
 			h.events.Note(r.Context(), "connect", "refused", nil)
 		} else {
 			h.events.Note(r.Context(), "connect", "error", refused)
@@ -55,7 +40,7 @@ func (h *Hub) Handler(topics func(*http.Request) ([]string, error)) http.Handler
 	})
 }
 
-func (h *Hub) connect(w http.ResponseWriter, r *http.Request, choose func(*http.Request) ([]string, error)) *RefusedError {
+func (h *Hub) connect(w http.ResponseWriter, r *http.Request, choose func(*http.Request) ([]string, error)) *refusedError {
 	topics, err := choose(r)
 	if refused := checkTopics(topics, err); refused != nil {
 		return refused
@@ -63,39 +48,39 @@ func (h *Hub) connect(w http.ResponseWriter, r *http.Request, choose func(*http.
 	p := newPage(&h.cfg, slices.Clone(topics))
 	defer p.cancel()
 	if err := h.audience.seat(p); err != nil {
-		return &RefusedError{http.StatusServiceUnavailable, err}
+		return &refusedError{http.StatusServiceUnavailable, err}
 	}
 	defer h.audience.leave(p)
 	// The page listens before the handshake is answered, so "open" leaves no gap.
 	if err := h.tuneIn(r.Context(), p); err != nil {
-		return &RefusedError{http.StatusServiceUnavailable, err}
+		return &refusedError{http.StatusServiceUnavailable, err}
 	}
 	shake := &handshake{ResponseWriter: w}
-	ws, err := websocket.Accept(shake, r, &websocket.AcceptOptions{OriginPatterns: h.cfg.Origins})
+	ws, err := websocket.Accept(shake, r, &websocket.AcceptOptions{OriginPatterns: h.cfg.TrustedOrigins})
 	if err != nil {
-		return &RefusedError{shake.status, err}
+		return &refusedError{shake.status, err}
 	}
-	h.events.Note(r.Context(), "connect", "connected", nil)
+	h.events.Note(r.Context(), "connect", "ok", nil)
 	op := h.events.Begin("disconnect")
 	op.End(r.Context(), string(p.serve(ws)), nil)
 	return nil
 }
 
-func checkTopics(topics []string, err error) *RefusedError {
+func checkTopics(topics []string, err error) *refusedError {
 	switch {
 	case err != nil:
 		if status, _ := problem.FaultStatus(err); status == http.StatusServiceUnavailable {
-			return &RefusedError{status, err}
+			return &refusedError{status, err}
 		}
-		return &RefusedError{http.StatusForbidden, err}
+		return &refusedError{http.StatusForbidden, err}
 	case len(topics) == 0:
-		return &RefusedError{http.StatusForbidden, errors.New("the request has no topics")}
+		return &refusedError{http.StatusForbidden, errors.New("the request has no topics")}
 	case len(topics) > MaxTopics:
-		return &RefusedError{http.StatusInternalServerError, fmt.Errorf("the request has %d topics, and the limit is %d", len(topics), MaxTopics)}
+		return &refusedError{http.StatusInternalServerError, fmt.Errorf("the request has %d topics, and the limit is %d", len(topics), MaxTopics)}
 	}
 	for _, topic := range topics {
 		if err := keyspace.CheckID(block, "topic", topic); err != nil {
-			return &RefusedError{http.StatusInternalServerError, err}
+			return &refusedError{http.StatusInternalServerError, err}
 		}
 	}
 	return nil
@@ -116,19 +101,6 @@ func (h *Hub) tuneIn(ctx context.Context, p *page) error {
 		}
 	}
 	return nil
-}
-
-func writeProblem(w http.ResponseWriter, _ *http.Request, err error) {
-	switch refused, _ := errors.AsType[*RefusedError](err); {
-	case errors.Is(err, ErrFull):
-		problem.Write(w, refused.Status, "There are too many connections. Try again shortly.")
-	case refused.Status == http.StatusForbidden:
-		problem.Write(w, refused.Status, "This page may not listen here.")
-	case refused.Status < http.StatusInternalServerError:
-		problem.Write(w, refused.Status, "This address takes only WebSocket connections.")
-	default:
-		problem.Fault(w, err)
-	}
 }
 
 // handshake holds back the library's plain-text refusals, so that OnError can answer.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"github.com/purlin/purlin/internal/worker"
 )
 
 const (
@@ -81,10 +83,7 @@ func (p *page) offer(body []byte) {
 		return
 	}
 	p.backlog, p.bytes = append(p.backlog, body), p.bytes+len(body)+overhead
-	select {
-	case p.mail <- struct{}{}:
-	default:
-	}
+	worker.Signal(p.mail)
 }
 
 func (p *page) next() (body []byte, ok bool) {

@@ -287,7 +287,7 @@ func TestConnectionOutlivesTheServersTimeOutsAndIgnoresWhatPagesSend(t *testing.
 
 func TestRefusalsAreProblems(t *testing.T) {
 	t.Parallel()
-	in := start(t, testserver.Embedded(t).Client(), push.Config{MaxConnections: 1, Origins: []string{"https://*.example.com"}})
+	in := start(t, testserver.Embedded(t).Client(), push.Config{MaxConnections: 1, TrustedOrigins: []string{"https://*.example.com"}})
 	check := func(status int, got answer) {
 		t.Helper()
 		assert.Equal(t, status, got.status)
@@ -324,8 +324,8 @@ func TestRefusalsAreProblems(t *testing.T) {
 func TestOnErrorAnswersForOtherOriginsByDefault(t *testing.T) {
 	t.Parallel()
 	in := start(t, testserver.Embedded(t).Client(), push.Config{OnError: func(w http.ResponseWriter, _ *http.Request, err error) {
-		refused, _ := errors.AsType[*push.RefusedError](err)
-		http.Error(w, strconv.Itoa(refused.Status), http.StatusTeapot)
+		status, _ := push.Status(err)
+		http.Error(w, strconv.Itoa(status), http.StatusTeapot)
 	}})
 	_, got := in.dial("https://example.org", "a")
 	assert.Equal(t, http.StatusTeapot, got.status)
@@ -347,7 +347,7 @@ func TestCloseEndsEveryConnection(t *testing.T) {
 func TestBadInputIsRefused(t *testing.T) {
 	t.Parallel()
 	rdb := testserver.Embedded(t).Client()
-	for _, cfg := range []push.Config{{MaxAge: -1}, {Ping: -1}, {MaxConnections: -1}, {Buffer: 1}, {Origins: []string{"*"}}, {Origins: []string{"https://["}}} {
+	for _, cfg := range []push.Config{{MaxAge: -1}, {Ping: -1}, {MaxConnections: -1}, {Buffer: 1}, {TrustedOrigins: []string{"*"}}, {TrustedOrigins: []string{"https://["}}} {
 		_, err := push.New(rdb, "test", cfg)
 		assert.ErrorContains(t, err, "push: ")
 	}

@@ -1,13 +1,19 @@
 // Package ratelimit limits how often a key, such as a user or an address, may
 // do something.
 //
+// # Guarantee
+//
 // On Redis a limit is exact across processes: of any number of concurrent calls
 // against a limit of 10,000, exactly 10,000 pass, each with its own Remaining.
 // Only Redis's clock is read, and a lost reply counts once.
 //
+// # In an outage
+//
 // While Redis does not answer, each process limits by itself and sets
 // [Result.Degraded]; [Config.OnOutage] changes that. If Redis loses its data,
 // usage and bans start again from nothing.
+//
+// # When not to use it
 //
 // Do not use it to count what is billed or sold: a failover can forget the last
 // calls. Nor does it cap how many calls run at once.

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/purlin/purlin/internal/clientaddr"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/problem"
 )
 
@@ -35,9 +36,9 @@ type MiddlewareConfig struct {
 	// [ClientIP]. Default: none.
 	TrustedProxies []netip.Prefix
 
-	// OnError answers in place of the default problem details: 429 for a
-	// [*LimitError], 400 for [ErrTooLarge], and 503 in an outage. Retry-After
-	// and the RateLimit headers are set before it is called.
+	// OnError answers in place of the default problem details; [Status] gives the
+	// status. A refusal is a [*LimitError]. Retry-After and the RateLimit headers are
+	// set before it is called.
 	OnError func(http.ResponseWriter, *http.Request, error)
 
 	// Logger is told, once, of a proxy that seems to be missing from
@@ -55,17 +56,17 @@ type middleware struct {
 // IETF's RateLimit-Policy and RateLimit headers, and a 429 has Retry-After.
 func Middleware(l Limiter, cfg MiddlewareConfig) (func(http.Handler) http.Handler, error) {
 	if l == nil {
-		return nil, errors.New("ratelimit: the limiter is nil")
+		return nil, errs.Invalid(block, "the limiter is nil")
 	}
 	for _, proxy := range cfg.TrustedProxies {
 		if !proxy.IsValid() || proxy.Addr().Is4In6() {
-			return nil, fmt.Errorf("ratelimit: the trusted proxy %q is not a plain IPv4 or IPv6 prefix", proxy)
+			return nil, errs.Invalid(block, "the trusted proxy %q is not a plain IPv4 or IPv6 prefix", proxy)
 		}
 	}
 	cfg.TrustedProxies = slices.Clone(cfg.TrustedProxies)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default()).With("block", block)
 	if cfg.OnError == nil {
-		cfg.OnError = writeProblem
+		cfg.OnError = problem.Handler(Status)
 	}
 	m := &middleware{limiter: l, cfg: cfg}
 	return func(next http.Handler) http.Handler {
@@ -103,7 +104,7 @@ func (m *middleware) addressKey(r *http.Request) string {
 		peer := clientaddr.Parse(r.RemoteAddr)
 		if (peer.IsPrivate() || peer.IsLoopback() || !peer.IsValid()) && !isTrusted(peer, m.cfg.TrustedProxies) {
 			m.warned.Do(func() {
-				m.cfg.Logger.Warn("ratelimit: a proxy that is not in TrustedProxies forwards requests, "+
+				m.cfg.Logger.Warn("a proxy that is not in TrustedProxies forwards requests, "+
 					"so all its users share one limit", "proxy", peer)
 			})
 		}
@@ -126,12 +127,15 @@ func describe(header http.Header, res *Result) {
 	}
 }
 
-func writeProblem(w http.ResponseWriter, _ *http.Request, err error) {
-	if _, ok := errors.AsType[*LimitError](err); ok {
-		problem.Write(w, http.StatusTooManyRequests, "Too many requests. Try again in "+w.Header().Get("Retry-After")+" s.")
-	} else if errors.Is(err, ErrTooLarge) {
-		problem.Write(w, http.StatusBadRequest, "The request is larger than the rate limit can ever allow.")
-	} else {
-		problem.Fault(w, err)
+// Status returns the HTTP status that [Middleware] gives an error, and a sentence
+// that is fit for the client. It is for [MiddlewareConfig.OnError].
+func Status(err error) (status int, detail string) {
+	switch refused, limited := errors.AsType[*LimitError](err); {
+	case limited:
+		return http.StatusTooManyRequests, "Too many requests. Try again in " + problem.Seconds(max(refused.RetryAfter, 1)) + " s."
+	case errors.Is(err, ErrTooLarge):
+		return http.StatusBadRequest, "The request is larger than the rate limit can ever allow."
+	default:
+		return problem.FaultStatus(err)
 	}
 }

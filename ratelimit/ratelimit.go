@@ -3,21 +3,26 @@ package ratelimit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 )
 
 const block = "ratelimit"
 
-// ErrTooLarge means that a request can never pass: its N is over a rule's limit,
-// or its key over 1,024 bytes.
-var ErrTooLarge = errors.New("ratelimit: the request is too large")
+var (
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
+
+	// ErrTooLarge is the [ErrInvalid] of a request that can never pass: its N is over a
+	// rule's limit, or its key over 1,024 bytes.
+	ErrTooLarge = errs.Invalid(block, "the request is too large")
+)
 
 // Limiter decides whether a key may go ahead. A refusal is a Result, not an error.
 type Limiter interface {
@@ -107,16 +112,15 @@ type Config struct {
 func (cfg Config) checked() (Config, error) {
 	switch {
 	case cfg.BanFor < 0 || cfg.BanFor > maxBan:
-		return cfg, fmt.Errorf("ratelimit: BanFor is %v, and must be from 0 to ten years", cfg.BanFor)
+		return cfg, errs.Invalid(block, "BanFor is %v, and must be from 0 to ten years", cfg.BanFor)
 	case cfg.OnOutage < LimitLocally || cfg.OnOutage > FailOpen:
-		return cfg, fmt.Errorf("ratelimit: OnOutage %d is unknown", cfg.OnOutage)
+		return cfg, errs.Invalid(block, "OnOutage %d is unknown", cfg.OnOutage)
 	case cfg.Instances < 0 || cfg.MaxLocalKeys < 0:
-		return cfg, errors.New("ratelimit: Instances and MaxLocalKeys must not be negative")
+		return cfg, errs.Invalid(block, "Instances and MaxLocalKeys must not be negative")
 	}
 	cfg.Rules = slices.Clone(cfg.Rules)
 	cfg.Instances = cmp.Or(cfg.Instances, 1)
 	cfg.MaxLocalKeys = cmp.Or(cfg.MaxLocalKeys, 100_000)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	return cfg, checkRules(cfg.Rules)
 }
 
@@ -130,9 +134,9 @@ func (cfg *Config) complete(req Request) (Request, error) {
 	req.N = cmp.Or(req.N, 1)
 	switch {
 	case len(req.Rules) == 0:
-		return req, errors.New("ratelimit: neither the Config nor the Request has a rule")
+		return req, errs.Invalid(block, "neither the Config nor the Request has a rule")
 	case req.N < 0:
-		return req, fmt.Errorf("ratelimit: N is %d, and must not be negative", req.N)
+		return req, errs.Invalid(block, "N is %d, and must not be negative", req.N)
 	}
 	for i := range req.Rules {
 		if rule := &req.Rules[i]; req.N > rule.limit {
@@ -153,7 +157,7 @@ const maxBan = 10 * maxPeriod
 
 func checkBan(key string, d time.Duration) error {
 	if d <= 0 || d > maxBan {
-		return fmt.Errorf("ratelimit: a ban of %v must be above 0 and at most ten years", d)
+		return errs.Invalid(block, "a ban of %v must be above 0 and at most ten years", d)
 	}
 	return checkKey(key)
 }

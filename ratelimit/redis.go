@@ -45,6 +45,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.Logger = observe.Logger(cfg.Logger, block, name)
 	l := &Redis{cfg: cfg, events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer}}
 	l.usual = l.arguments(Request{N: 1, Rules: cfg.Rules})
 	space, err := keyspace.New(block, name, format)
@@ -55,7 +56,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Redis, error) {
 		return nil, err
 	}
 	l.redis, err = rediscall.New(rdb, rediscall.Config{Block: block, Patience: time.Second, OnOutage: func(cause error) {
-		cfg.Logger.Warn("ratelimit: Redis is unavailable", "name", name, "error", cause)
+		cfg.Logger.Warn("Redis is unavailable", "error", cause)
 	}})
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/purlin/purlin/internal/worker"
 )
 
 // Wait blocks until the limiter allows the key, or ctx ends. If that cannot be
@@ -20,10 +22,7 @@ func Wait(ctx context.Context, l Limiter, key string) error {
 		if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < res.RetryAfter {
 			return fmt.Errorf("ratelimit: a wait of %v is too long: %w", res.RetryAfter, context.DeadlineExceeded)
 		}
-		select {
-		case <-time.After(max(res.RetryAfter, time.Millisecond)):
-		case <-ctx.Done():
-		}
+		worker.Sleep(ctx, max(res.RetryAfter, time.Millisecond))
 	}
 	return fmt.Errorf("ratelimit: %w", ctx.Err())
 }

@@ -2,9 +2,18 @@
 // time-out, retries, a breaker and a cap on concurrent calls; and it sheds the
 // requests that a server has no room for.
 //
+// # Guarantee
+//
+// No more calls run at once than the cap allows, and none is repeated unless retries
+// are asked for. A caller's cancellation or own fault does not open the breaker.
+//
+// # In an outage
+//
 // While the other side is down, calls fail at once with [ErrOpen], and while it
 // is slow, those beyond the cap fail with [ErrFull]. Either way the call was not
 // made, and the caller can fall back on something else.
+//
+// # When not to use it
 //
 // A Guard knows only its own process. It cannot stop a call that ignores its
 // context, and must not retry one that is unsafe to repeat.

@@ -10,8 +10,10 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
+	"github.com/purlin/purlin/internal/gate"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
+	"github.com/purlin/purlin/internal/worker"
 )
 
 const block = "resilience"
@@ -40,7 +42,7 @@ func (e callerError) Unwrap() error { return e.error }
 // Guard protects the calls to one dependency. It needs no Close.
 type Guard struct {
 	cfg     Config
-	gate    *gate
+	gate    timedGate
 	breaker *gobreaker.TwoStepCircuitBreaker[struct{}]
 	changes atomic.Uint64 // of the breaker's state
 	events  observe.Reporter
@@ -62,7 +64,7 @@ func New(name string, cfg Config) (*Guard, error) {
 		return nil, err
 	}
 	g := &Guard{
-		cfg: cfg, gate: newGate(cfg.MaxConcurrent, cfg.MaxConcurrent, cfg.MaxWait),
+		cfg: cfg, gate: timedGate{gate.New(cfg.MaxConcurrent, cfg.MaxConcurrent), cfg.MaxWait},
 		events: observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
 	}
 	g.breaker = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
@@ -125,7 +127,7 @@ func (g *Guard) attempt(ctx context.Context, call func(context.Context) error) (
 	} else if err != nil {
 		return "cancelled", err
 	}
-	defer g.gate.leave()
+	defer g.gate.Leave()
 
 	limited, cancel := context.WithTimeout(ctx, g.cfg.Timeout)
 	defer cancel()
@@ -177,10 +179,5 @@ func (g *Guard) pause(ctx context.Context, retry int) bool {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= wait {
 		return false
 	}
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return worker.Sleep(ctx, wait)
 }

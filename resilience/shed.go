@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/gate"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/problem"
 )
@@ -47,18 +48,18 @@ func Shed(cfg ShedConfig) (func(http.Handler) http.Handler, error) {
 		}
 	}
 	places := cmp.Or(cfg.MaxInFlight, 256)
-	gate := newGate(places, cmp.Or(cfg.MaxQueue, places), cmp.Or(cfg.MaxWait, 500*time.Millisecond))
+	door := timedGate{gate.New(places, cmp.Or(cfg.MaxQueue, places)), cmp.Or(cfg.MaxWait, 500*time.Millisecond)}
 	events := &observe.Reporter{Block: block, Name: cmp.Or(cfg.Name, "shed"), Observer: cfg.Observer}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			op := events.Begin("admit")
-			if err := gate.enter(r.Context()); err != nil {
+			if err := door.enter(r.Context()); err != nil {
 				op.End(r.Context(), "shed", nil)
 				w.Header().Set("Retry-After", "1")
 				cfg.OnError(w, r, err)
 				return
 			}
-			defer gate.leave()
+			defer door.Leave()
 			op.End(r.Context(), "ok", nil)
 			next.ServeHTTP(w, r)
 		})

@@ -2,12 +2,17 @@ package sensitive
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"unicode"
+
+	"github.com/purlin/purlin/internal/observe"
 )
+
+const block = "sensitive"
 
 // Limits on a list. A text has none.
 const (
@@ -46,67 +51,10 @@ type Match struct {
 	Word       Word // the entry as listed; of entries that fold alike, the first, with the tags of all
 }
 
-// Mode says which hits [Filter.Find] returns.
-type Mode int
-
-const (
-	// Longest returns the leftmost hits that do not overlap, and of those with
-	// one start, the longest.
-	Longest Mode = iota
-	// Shortest is like Longest, but prefers the shortest.
-	Shortest
-	// All returns every hit, ordered by start and then by end.
-	All
-)
-
-// Config adjusts a [Filter]. The zero value sees through the usual disguises and
-// leaves innocent text alone.
-type Config struct {
-	// Allow holds phrases that cancel the hits lying wholly inside them. They
-	// are matched by the same rules as the words.
-	Allow []string
-
-	// Mode is for Find. The default is Longest.
-	Mode Mode
-
-	// MaskRune stands for each character of a hit. The default is '*'.
-	MaskRune rune
-
-	// MaxGap is how many noise characters may stand between two characters of a
-	// word. The default is 3, and the most is 64. A negative number allows none,
-	// but for one where the entry has a space.
-	MaxGap int
-
-	// Exact matches entries as they are written: nothing is folded or skipped.
-	// Word edges still count unless InsideWords is set. It cannot be combined
-	// with a positive MaxGap, AcrossSentences, LookAlikes or Stretched.
-	Exact bool
-
-	// InsideWords lets a hit start or end inside a word or number, so that
-	// "pear" hits "spear". Chinese and Japanese need no such switch.
-	InsideWords bool
-
-	// AcrossSentences makes sentence marks noise. Line ends still end a match.
-	AcrossSentences bool
-
-	// LookAlikes also reads characters that resemble an ASCII letter as that
-	// letter, be they from another script or leet: "p3@r". It costs a second
-	// pass over the text.
-	LookAlikes bool
-
-	// Stretched also lets a letter repeated three times or more stand for fewer:
-	// "peeear". It costs a further pass, which is slower than the others.
-	Stretched bool
-}
-
-const (
-	defaultGap = 3
-	maxGap     = 64
-)
-
 // Filter matches texts against a word list. It is safe for concurrent use.
 type Filter struct {
 	cfg       Config
+	events    observe.Reporter
 	list      atomic.Pointer[list]
 	reloading sync.Mutex // so that a slow Reload cannot undo a later one
 }
@@ -125,7 +73,7 @@ func New(words []Word, cfg Config) (*Filter, error) {
 	}
 	cfg.MaskRune, cfg.MaxGap = cmp.Or(cfg.MaskRune, '*'), cmp.Or(cfg.MaxGap, defaultGap)
 
-	f := &Filter{cfg: cfg}
+	f := &Filter{cfg: cfg, events: observe.Reporter{Block: block, Name: cmp.Or(cfg.Name, block), Observer: cfg.Observer}}
 	f.cfg.Allow = nil
 	if err := f.Reload(words, cfg.Allow); err != nil {
 		return nil, err
@@ -135,7 +83,9 @@ func New(words []Word, cfg Config) (*Filter, error) {
 
 // Reload replaces both lists at once. Readers never wait for it, and each call
 // of theirs sees either the old pair or the new. After an error the old stays.
-func (f *Filter) Reload(words []Word, allow []string) error {
+func (f *Filter) Reload(words []Word, allow []string) (err error) {
+	op := f.events.Begin("reload")
+	defer func() { op.End(context.Background(), "ok", err) }()
 	f.reloading.Lock()
 	defer f.reloading.Unlock()
 	l, err := compile("word", words, &f.cfg)
@@ -161,45 +111,3 @@ func (f *Filter) Find(text string) []Match { return view{filter: f}.Find(text) }
 // character or space. Invisible characters and marks in a hit vanish. All other
 // bytes stay as they were, even those that are not UTF-8.
 func (f *Filter) Mask(text string) string { return view{filter: f}.Mask(text) }
-
-// Only returns a view with just the entries that have one of these tags. It
-// follows every later Reload.
-func (f *Filter) Only(tags ...string) Matcher {
-	return view{filter: f, only: append([]string{}, tags...)}
-}
-
-type view struct {
-	filter *Filter
-	only   []string // nil means every entry
-}
-
-func (v view) search(text string, g goal) *search {
-	return query{list: v.filter.list.Load(), text: text, goal: g, only: v.only}.run()
-}
-
-func (v view) Contains(text string) bool {
-	s := v.search(text, anyHit)
-	if s == nil {
-		return false
-	}
-	s.release()
-	return true
-}
-
-func (v view) Find(text string) []Match {
-	s := v.search(text, [...]goal{Longest: longest, Shortest: shortest, All: everyHit}[v.filter.cfg.Mode])
-	if s == nil {
-		return nil
-	}
-	defer s.release()
-	return s.matches()
-}
-
-func (v view) Mask(text string) string {
-	s := v.search(text, coverage)
-	if s == nil {
-		return text
-	}
-	defer s.release()
-	return s.masked(v.filter.cfg.MaskRune)
-}

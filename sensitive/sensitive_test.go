@@ -1,6 +1,7 @@
 package sensitive_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/sensitive"
 )
 
@@ -313,4 +315,16 @@ func TestALargeListFindsEveryWordAndNoOther(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestFilterReportsHitsUnderItsName(t *testing.T) {
+	var events []string
+	f, err := sensitive.New(sensitive.Words("pear"), sensitive.Config{Name: "reviews", Observer: func(_ context.Context, e purlin.Event) {
+		events = append(events, e.Name+" "+e.Op+" "+e.Outcome)
+	}})
+	require.NoError(t, err)
+	f.Contains("a pear")
+	f.Mask("a spear")
+	f.Only("ads").Find("a pear")
+	assert.Equal(t, []string{"reviews reload ok", "reviews contains hit", "reviews mask clean", "reviews find clean"}, events)
 }

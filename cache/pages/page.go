@@ -18,7 +18,7 @@ type Page struct {
 	Body   []byte      `json:"body"`
 
 	Made    time.Time `json:"made"`
-	Expires time.Time `json:"expires,omitzero"` // if Cache-Control sets an age
+	Expires time.Time `json:"expires,omitzero"` // if the header sets one
 
 	// Variant is a digest of the request's fields that Vary names. The first
 	// variant of a URL is stored under its Key, and the others under the first's ID.
@@ -62,6 +62,10 @@ func newPage(a capture.Answer, request, outer http.Header) (Page, bool) {
 			p.Expires = p.Made.Add(time.Duration(seconds) * time.Second)
 			return p, seconds > 0
 		}
+	}
+	if expires := a.Header.Values("Expires"); len(expires) > 0 {
+		p.Expires, _ = http.ParseTime(expires[0]) // RFC 9111 reads any other text, such as "0", as the past
+		return p, p.Expires.After(p.Made)
 	}
 	return p, true
 }

@@ -2,17 +2,15 @@ package pages
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
-	"sync"
 
+	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/cache"
-	"github.com/purlin/purlin/internal/capture"
+	"github.com/purlin/purlin/internal/observe"
 )
 
-// Config describes which pages are cached. How long they are, and the events,
-// are the cache's business.
+// Config describes which pages are cached. How long they are is the cache's business.
 type Config struct {
 	// Key, if set, says whom a request's page is for, such as a user's id, a
 	// language, or "everyone". Requests with the same answer share pages, even if
@@ -22,18 +20,14 @@ type Config struct {
 	// MaxBody is the size of the largest body that is stored, up to 4 MiB. A larger
 	// one, or one that is flushed, streams to its client. Default: 1 MiB.
 	MaxBody int
+
+	// Name labels the events. Default: "pages".
+	Name string
+
+	// Observer gets the op "serve" with the outcome "hit", "miss", or "bypass" for a
+	// request that is not looked up.
+	Observer purlin.Observer
 }
-
-// errNoPage is a handler's failure to make a page this time. An answer that is
-// never fit to store gives cache.ErrNotFound instead, which the cache remembers,
-// so that for a while the requests for it do not wait for each other.
-var errNoPage = errors.New("pages: the handler made no page")
-
-// errLeft means that the client whose request was to make the page has gone.
-var errLeft = errors.New("pages: the request ended before its page was made")
-
-// maxTries bounds how often a request waits for others whose clients then leave.
-const maxTries = 3
 
 // Middleware serves pages from the store, such as a cache.New[pages.Page]. A
 // page that comes from there has an Age header. It refuses nothing: whatever goes
@@ -45,12 +39,21 @@ func Middleware(store cache.Store[Page], cfg Config) (func(http.Handler) http.Ha
 	if cfg.MaxBody = cmp.Or(cfg.MaxBody, 1<<20); cfg.MaxBody < 0 || cfg.MaxBody > 4<<20 {
 		return nil, errors.New("pages: MaxBody must be from 1 byte to 4 MiB")
 	}
+	events := &observe.Reporter{Block: "pages", Name: cmp.Or(cfg.Name, "pages"), Observer: cfg.Observer}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			e := &exchange{store: store, maxBody: cfg.MaxBody, next: next, w: w, r: r}
-			if key, ok := cfg.keyOf(r, w.Header()); !ok || !e.serve(key) {
+			op, outcome := events.Begin("serve"), "miss"
+			switch key, cacheable := cfg.keyOf(r, w.Header()); {
+			case !cacheable:
+				outcome = "bypass"
+				next.ServeHTTP(w, r)
+			case e.serve(key):
+				outcome = "hit"
+			case !e.answered:
 				next.ServeHTTP(w, r)
 			}
+			op.End(r.Context(), outcome, nil)
 		})
 	}, nil
 }
@@ -68,124 +71,4 @@ func (cfg *Config) keyOf(r *http.Request, outer http.Header) (key string, cachea
 	personal := has("Authorization") || has("Cookie") || len(outer.Values("Set-Cookie")) > 0
 	// RequestURI is the URL as it came, before any prefix was stripped.
 	return Key(r.Host, cmp.Or(r.RequestURI, r.URL.RequestURI()), audience), audience != "" || !personal
-}
-
-// exchange is one request that may be answered from the store.
-type exchange struct {
-	store    cache.Store[Page]
-	maxBody  int
-	next     http.Handler
-	w        http.ResponseWriter
-	r        *http.Request
-	answered bool
-}
-
-// serve reports whether the request has been answered.
-func (e *exchange) serve(key string) bool {
-	outer := e.w.Header()
-	page, ok := e.fresh(key)
-	if ok && page.Variant != page.variantOf(e.r.Header, outer) {
-		page, ok = e.fresh(page.ID + " " + page.variantOf(e.r.Header, outer))
-	}
-	if ok && page.Variant == page.variantOf(e.r.Header, outer) && shareable(page.Header, outer) {
-		page.send(e.w)
-		return true
-	}
-	return e.answered
-}
-
-// fresh returns a stored page that has not expired, unless there is none to be
-// had or the request has been answered meanwhile.
-func (e *exchange) fresh(key string) (Page, bool) {
-	page, ok := e.get(key)
-	if ok && page.expired() && e.retire(key, page.ID) {
-		page, ok = e.get(key)
-	}
-	return page, ok && !page.expired()
-}
-
-// retire invalidates an expired page. It does so as a load, which the cache runs
-// once for a crowd: a second invalidation would throw away the next page.
-func (e *exchange) retire(key, id string) bool {
-	_, err := e.store.Get(e.r.Context(), id+" retired", func(ctx context.Context) (Page, error) {
-		return Page{}, cmp.Or(e.store.Invalidate(ctx, key), cache.ErrNotFound)
-	})
-	return errors.Is(err, cache.ErrNotFound)
-}
-
-// made is what a handler's run gives the cache.
-type made struct {
-	page Page
-	err  error
-}
-
-// get asks again if the request that it waited for has ended, so that one of a
-// crowd takes over, and not all of it.
-func (e *exchange) get(key string) (Page, bool) {
-	page, err := e.try(key)
-	for tries := 1; tries < maxTries && errors.Is(err, errLeft); tries++ {
-		page, err = e.try(key)
-	}
-	return page, err == nil
-}
-
-// try runs the handler if this request is the one that has to load the page.
-// The cache calls a loader on a goroutine of its own, which may outlive the
-// request, so the loader only asks this goroutine to do the work.
-func (e *exchange) try(key string) (Page, error) {
-	turn, got, left := make(chan chan<- made), make(chan made, 1), make(chan struct{})
-	defer close(left)
-	go func() {
-		page, err := e.store.Get(e.r.Context(), key, func(ctx context.Context) (Page, error) {
-			result := make(chan made, 1)
-			select {
-			case turn <- result:
-			case <-left:
-				return Page{}, errLeft
-			}
-			select {
-			case m := <-result:
-				return m.page, m.err
-			case <-ctx.Done():
-				return Page{}, ctx.Err()
-			}
-		})
-		got <- made{page, err}
-	}()
-	select {
-	case m := <-got:
-		return m.page, m.err
-	case result := <-turn:
-		e.answered = true
-		if answer, held := e.run(result); held {
-			<-got // so that the client's next request finds the page
-			answer.Send(e.w)
-		}
-		return Page{}, errNoPage
-	}
-}
-
-// run runs the handler, and gives result its page or the reason for none.
-func (e *exchange) run(result chan<- made) (answer capture.Answer, held bool) {
-	var once sync.Once
-	give := func(page Page, err error) { once.Do(func() { result <- made{page, err} }) }
-	defer give(Page{}, errNoPage) // also if it panics
-
-	// The page is for others too, so this client must not get a 304 in its place.
-	r := e.r.Clone(e.r.Context())
-	r.Header.Del("If-None-Match")
-	r.Header.Del("If-Modified-Since")
-	w := capture.NewWriter(e.w, e.maxBody, func() { give(Page{}, cache.ErrNotFound) })
-	e.next.ServeHTTP(w, r)
-
-	answer, held = w.Finish()
-	switch page, storable := newPage(answer, e.r.Header, e.w.Header()); {
-	case r.Context().Err() != nil: // the handler may have stopped halfway
-		give(Page{}, errLeft)
-	case storable:
-		give(page, nil)
-	case answer.Status < http.StatusBadRequest || answer.Status == http.StatusNotFound:
-		give(Page{}, cache.ErrNotFound)
-	}
-	return answer, held
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/cache"
 	"github.com/purlin/purlin/cache/pages"
 	"github.com/purlin/purlin/internal/testserver"
@@ -93,6 +94,13 @@ func TestCrowdRunsTheHandlerOnceForEachHostAndURL(t *testing.T) {
 	})
 }
 
+func TestEventsTellHitsFromMissesAndBypasses(t *testing.T) {
+	var outcomes []string
+	s, ctx := embeddedSite(t, pages.Config{Observer: func(_ context.Context, e purlin.Event) { outcomes = append(outcomes, e.Outcome) }}, nil), t.Context()
+	assert.Equal(t, []string{"1", "1", "2"}, []string{s.get(ctx, "/"), s.get(ctx, "/"), s.get(ctx, "/", "Cookie", "a=b")})
+	assert.Equal(t, []string{"miss", "hit", "bypass"}, outcomes)
+}
+
 func TestCredentialsBypassTheCacheUnlessKeySaysWhoItIsFor(t *testing.T) {
 	s, ctx := embeddedSite(t, pages.Config{Key: func(r *http.Request) string { return r.Header.Get("User") }}, nil), t.Context()
 	assert.Equal(t, "1", s.get(ctx, "/", "Cookie", "a=b"))
@@ -115,6 +123,8 @@ func TestAnswerThatMustNotBeStoredGoesOnlyToItsOwnRequest(t *testing.T) {
 		"private":    with("Cache-Control", "max-age=60, Private"),
 		"no-store":   with("Cache-Control", "no-store"),
 		"no-cache":   with("Cache-Control", "no-cache"),
+		"expired":    with("Expires", "Thu, 01 Jan 1970 00:00:00 GMT"),
+		"expires=0":  with("Expires", "0"),
 		"max-age=0":  with("Cache-Control", "max-age=0"),
 		"Vary: *":    with("Vary", "Accept, *"),
 		"not UTF-8":  with("Content-Disposition", "\xff"),

@@ -44,7 +44,7 @@ func (q *Queue) DeadLetters(ctx context.Context, offset, limit int) ([]delayqueu
 		return nil, err
 	}
 	var letters []delayqueue.DeadLetter
-	err := q.inspect(ctx, "list_dead", func(ctx context.Context, c *connection) error {
+	err := q.inspect(ctx, "list-dead", func(ctx context.Context, c *connection) error {
 		return q.browse(ctx, c, func(d *amqp.Delivery) (removed, more bool, err error) {
 			if offset--; offset < 0 {
 				letters = append(letters, core.Letter(refOf(d), d.Body))
@@ -61,7 +61,7 @@ func (q *Queue) DeadLetters(ctx context.Context, offset, limit int) ([]delayqueu
 // RetryDeadLetter implements [delayqueue.Inspector]. The oldest letter is the
 // quickest to find.
 func (q *Queue) RetryDeadLetter(ctx context.Context, ref string) error {
-	return q.remove(ctx, "retry_dead", ref, func(ctx context.Context, stored []byte) error {
+	return q.remove(ctx, "retry-dead", ref, func(ctx context.Context, stored []byte) error {
 		e, err := core.Revive(stored)
 		if err != nil {
 			return err
@@ -75,7 +75,7 @@ func (q *Queue) RetryDeadLetter(ctx context.Context, ref string) error {
 // DeleteDeadLetter implements [delayqueue.Inspector]. The oldest letter is the
 // quickest to find.
 func (q *Queue) DeleteDeadLetter(ctx context.Context, ref string) error {
-	return q.remove(ctx, "delete_dead", ref, func(context.Context, []byte) error { return nil })
+	return q.remove(ctx, "delete-dead", ref, func(context.Context, []byte) error { return nil })
 }
 
 // remove finds a dead letter, and takes it out if first succeeds.
@@ -119,7 +119,7 @@ func (q *Queue) inspect(ctx context.Context, name string, fn func(context.Contex
 		defer c.close()
 		return fn(ctx, c)
 	})
-	op.End(ctx, "done", err)
+	op.End(ctx, "ok", err)
 	return err
 }
 

@@ -95,7 +95,7 @@ func (q *Queue) Schedule(ctx context.Context, m delayqueue.Message) (string, err
 	if err == nil && older {
 		err = q.stamps.revokeBefore(ctx, e.ID, e.Stamp)
 	}
-	op.End(ctx, "scheduled", err)
+	op.End(ctx, "ok", err)
 	if err != nil {
 		return "", err
 	}
@@ -126,7 +126,7 @@ func (q *Queue) Cancel(ctx context.Context, id string) error {
 	if err == nil {
 		err = q.stamps.revokeBefore(ctx, id, stamp)
 	}
-	op.End(ctx, "cancelled", err)
+	op.End(ctx, "ok", err)
 	return err
 }
 

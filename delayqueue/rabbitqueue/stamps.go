@@ -96,5 +96,5 @@ func (s *stamps) run(ctx context.Context, script *rediscall.Script, id string, a
 }
 
 func lifeFor(due time.Time) string {
-	return rediscall.Int((max(time.Until(due), 0) + overdue).Milliseconds())
+	return rediscall.Millis(max(time.Until(due), 0) + overdue)
 }

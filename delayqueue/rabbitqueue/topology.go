@@ -1,20 +1,17 @@
 package rabbitqueue
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"math"
 	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/purlin/purlin/delayqueue/internal/core"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 const (
@@ -60,7 +57,7 @@ type topology struct {
 
 func newTopology(name string, radix int) (*topology, error) {
 	if !slices.Contains([]int{2, 4, 8, 16}, radix) {
-		return nil, core.Invalid("Radix is %d, want 2, 4, 8 or 16", radix)
+		return nil, errs.Invalid(core.Block, "Radix is %d, and must be 2, 4, 8 or 16", radix)
 	}
 	cascade := fmt.Sprintf("%sradix%d.", prefix, radix)
 	sum := sha256.Sum256([]byte(name))
@@ -115,101 +112,4 @@ func (t *topology) pattern(level, digit int) string {
 // wait is how long a digit at a level stands for.
 func (t *topology) wait(level, digit int) time.Duration {
 	return time.Duration(digit<<(level*t.digitBits)) * tick
-}
-
-// declare makes everything exist, from the end of a message's path to its
-// start, so that nothing is ever routed to a place that is missing.
-func (t *topology) declare(ch *amqp.Channel) error {
-	d := declarer{ch: ch}
-	d.exchange(parking, amqp.ExchangeFanout, nil)
-	d.queue(parking, keeping())
-	d.bind(parking, "", parking)
-	d.exchange(t.exit, amqp.ExchangeTopic, amqp.Table{"alternate-exchange": parking})
-	d.own(t)
-	d.bind(t.work, strings.Repeat("*.", len(t.levels))+t.address, t.exit)
-
-	below := t.exit
-	for level, exchange := range t.levels {
-		d.exchange(exchange, amqp.ExchangeTopic, nil)
-		d.note(ch.ExchangeBind(below, t.pattern(level, 0), exchange, true, nil))
-		for digit := 1; digit < t.radix; digit++ {
-			queue, args := t.queue(level, digit), forwarding(below)
-			args["x-message-ttl"] = t.wait(level, digit).Milliseconds()
-			d.queue(queue, args)
-			d.bind(queue, t.pattern(level, digit), exchange)
-			d.exchange(queue, amqp.ExchangeFanout, nil)
-			d.bind(queue, "", queue)
-		}
-		below = exchange
-	}
-	return d.finish(t)
-}
-
-// declareOwn declares the work and dead-letter queues, without the cascade.
-func (t *topology) declareOwn(ch *amqp.Channel) error {
-	d := declarer{ch: ch}
-	d.own(t)
-	return d.finish(t)
-}
-
-// forwarding describes a queue that dead-letters without loss. Unless overflow
-// is reject-publish, the broker quietly falls back to at-most-once.
-func forwarding(exchange string) amqp.Table {
-	return amqp.Table{
-		"x-queue-type":           "quorum",
-		"x-dead-letter-exchange": exchange,
-		"x-dead-letter-strategy": "at-least-once",
-		"x-overflow":             "reject-publish",
-	}
-}
-
-// keeping describes a queue that people browse. Each look is a delivery, and by
-// default RabbitMQ 4 drops a message after 21; to 3.10, its -1 for "no limit" is a limit.
-func keeping() amqp.Table {
-	return amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": int32(math.MaxInt32)}
-}
-
-// declarer sends declarations without waiting, so that hundreds take one round trip.
-type declarer struct {
-	ch  *amqp.Channel
-	err error
-}
-
-func (d *declarer) own(t *topology) {
-	d.queue(t.dead, keeping())
-	args := forwarding("")
-	args["x-dead-letter-routing-key"] = t.dead
-	args["x-delivery-limit"] = int32(deliveryLimit)
-	d.queue(t.work, args)
-}
-
-func (d *declarer) exchange(name, kind string, args amqp.Table) {
-	d.note(d.ch.ExchangeDeclare(name, kind, true, false, false, true, args))
-}
-
-func (d *declarer) queue(name string, args amqp.Table) {
-	_, err := d.ch.QueueDeclare(name, true, false, false, true, args)
-	d.note(err)
-}
-
-func (d *declarer) bind(queue, pattern, exchange string) {
-	d.note(d.ch.QueueBind(queue, pattern, exchange, true, nil))
-}
-
-func (d *declarer) note(err error) {
-	if d.err == nil {
-		d.err = err
-	}
-}
-
-// finish asks a question, whose answer comes after all that was sent before it.
-func (d *declarer) finish(t *topology) error {
-	_, err := count(d.ch, t.work)
-	return cmp.Or(d.err, err)
-}
-
-// count returns how many messages in a queue are ready for a consumer.
-func count(ch *amqp.Channel, queue string) (int, error) {
-	state, err := ch.QueueDeclarePassive(queue, true, false, false, false, nil)
-	return state.Messages, err
 }

@@ -22,7 +22,7 @@ func (q *Queue) DeadLetters(ctx context.Context, offset, limit int) ([]delayqueu
 		return nil, err
 	}
 	offset = min(offset, math.MaxInt-limit)
-	reply, err := q.inspect(ctx, "list_dead", listScript.Call(q.keys, rediscall.Int(offset), rediscall.Int(offset+limit-1)))
+	reply, err := q.inspect(ctx, "list-dead", listScript.Call(q.keys, rediscall.Int(offset), rediscall.Int(offset+limit-1)))
 	var letters []delayqueue.DeadLetter
 	for i := 0; i < reply.Len(); i += 2 {
 		letters = append(letters, core.Letter(reply.At(i).Text(), []byte(reply.At(i+1).Text())))
@@ -35,7 +35,7 @@ func (q *Queue) RetryDeadLetter(ctx context.Context, ref string) error {
 	if err := core.CheckID(ref); err != nil {
 		return err
 	}
-	stored, err := q.inspect(ctx, "read_dead", rediscall.Read("HGET", q.space.Shared("letters"), ref))
+	stored, err := q.inspect(ctx, "read-dead", rediscall.Read("HGET", q.space.Shared("letters"), ref))
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func (q *Queue) RetryDeadLetter(ctx context.Context, ref string) error {
 	if err != nil {
 		return err
 	}
-	return q.remove(ctx, "retry_dead", ref, q.channel, e.ID, e.Nonce, string(e.Encode()))
+	return q.remove(ctx, "retry-dead", ref, q.channel, e.ID, e.Nonce, string(e.Encode()))
 }
 
 // DeleteDeadLetter implements [delayqueue.Inspector].
@@ -54,7 +54,7 @@ func (q *Queue) DeleteDeadLetter(ctx context.Context, ref string) error {
 	if err := core.CheckID(ref); err != nil {
 		return err
 	}
-	return q.remove(ctx, "delete_dead", ref)
+	return q.remove(ctx, "delete-dead", ref)
 }
 
 func (q *Queue) remove(ctx context.Context, op string, args ...string) error {
@@ -68,6 +68,6 @@ func (q *Queue) remove(ctx context.Context, op string, args ...string) error {
 func (q *Queue) inspect(ctx context.Context, name string, call rediscall.Call) (rediscall.Reply, error) {
 	op := q.settings.Events.Begin(name)
 	reply, err := q.caller.Do(ctx, call)
-	op.End(ctx, "done", err)
+	op.End(ctx, "ok", err)
 	return reply, err
 }

@@ -80,7 +80,7 @@ func (q *Queue) Schedule(ctx context.Context, m delayqueue.Message) (string, err
 	}
 	op := q.settings.Events.Begin("schedule")
 	_, err = q.caller.Do(ctx, scheduleScript.Call(q.keys, q.channel).Merge(e.ID, e.Nonce, when, string(e.Encode())))
-	op.End(ctx, "scheduled", err)
+	op.End(ctx, "ok", err)
 	if err != nil {
 		return "", err
 	}
@@ -99,7 +99,7 @@ func (q *Queue) Cancel(ctx context.Context, id string) error {
 	}
 	op := q.settings.Events.Begin("cancel")
 	_, err := q.caller.Do(ctx, cancelScript.Call(q.keys).Merge(id))
-	op.End(ctx, "cancelled", err)
+	op.End(ctx, "ok", err)
 	return err
 }
 

@@ -8,9 +8,10 @@
 package keyspace
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/purlin/purlin/internal/errs"
 )
 
 const (
@@ -38,18 +39,17 @@ func New(block, name string, format int) (Space, error) {
 
 // CheckName checks the name of a block's instance.
 func CheckName(block, name string) error {
-	if name == "" || len(name) > MaxName {
-		return fmt.Errorf("%s: the name must have 1 to %d bytes, not %d", block, MaxName, len(name))
-	}
-	return nil
+	return errs.Required(block, "name", name, MaxName)
 }
 
 // CheckID refuses an id that is over MaxID; what is the user's word for it.
 func CheckID(block, what, id string) error {
-	if len(id) > MaxID {
-		return fmt.Errorf("%s: the %s has %d bytes, and the limit is %d", block, what, len(id), MaxID)
-	}
-	return nil
+	return errs.TooLong(block, what, len(id), MaxID)
+}
+
+// RequireID is [CheckID] for an id that must not be empty.
+func RequireID(block, what, id string) error {
+	return errs.Required(block, what, id, MaxID)
 }
 
 // Key returns the key of an id. Further keys in its slot are named by parts,

@@ -63,7 +63,7 @@ func TestAnyTextNeitherCollidesNorSplitsASlot(t *testing.T) {
 
 func TestLimitsAreNamed(t *testing.T) {
 	_, err := keyspace.New("cache", "", 1)
-	assert.EqualError(t, err, "cache: the name must have 1 to 128 bytes, not 0")
+	assert.EqualError(t, err, "cache: the name is empty")
 	assert.NoError(t, keyspace.CheckID("cache", "key", strings.Repeat("k", 1024)))
 	assert.EqualError(t, keyspace.CheckID("cache", "key", strings.Repeat("k", 1025)),
 		"cache: the key has 1025 bytes, and the limit is 1024")

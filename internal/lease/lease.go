@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/purlin/purlin/internal/worker"
 )
 
 // ErrLost is the cause with which a lease's context ends when the lease does.
@@ -36,12 +38,7 @@ func Keep(ctx context.Context, ttl time.Duration, asked time.Time, renew Renew) 
 	go func() {
 		defer close(done)
 		defer expiry.Stop()
-		for next := asked.Add(ttl / 3); ; {
-			select {
-			case <-held.Done():
-				return
-			case <-time.After(time.Until(next)):
-			}
+		for next := asked.Add(ttl / 3); worker.Sleep(held, time.Until(next)); {
 			began := time.Now()
 			// A hung call must leave time for another.
 			attempt, cancel := context.WithTimeout(held, ttl/3)

@@ -3,40 +3,26 @@
 package message
 
 import (
-	"fmt"
+	"cmp"
 	"time"
 
 	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/errs"
 )
 
-// Check refuses a message that is past a limit or has two due times.
-func Check(m delayqueue.Message) error {
+// Check refuses a message that is past a limit or has two due times, in the block's name.
+func Check(block string, m delayqueue.Message) error {
 	headers := 0
 	for name, value := range m.Headers {
 		headers += len(name) + len(value)
 	}
 	switch {
-	case len(m.Body) > delayqueue.MaxBody:
-		return Invalid("the body is %d bytes, over the limit of %d", len(m.Body), delayqueue.MaxBody)
 	case headers > delayqueue.MaxHeaders:
-		return Invalid("the headers are %d bytes, over the limit of %d", headers, delayqueue.MaxHeaders)
+		return errs.Invalid(block, "the headers have %d bytes, and the limit is %d", headers, delayqueue.MaxHeaders)
 	case m.Delay != 0 && !m.At.IsZero():
-		return Invalid("both Delay and At are set")
+		return errs.Invalid(block, "both Delay and At are set")
 	case m.Delay > delayqueue.MaxDelay || !m.At.IsZero() && time.Until(m.At) > delayqueue.MaxDelay:
-		return Invalid("the message is due in over 100 years")
+		return errs.Invalid(block, "the message is due in over 100 years")
 	}
-	return CheckID(m.ID)
-}
-
-// CheckID refuses an id that is too long.
-func CheckID(id string) error {
-	if len(id) > delayqueue.MaxID {
-		return Invalid("the id is %d bytes, over the limit of %d", len(id), delayqueue.MaxID)
-	}
-	return nil
-}
-
-// Invalid returns a [delayqueue.ErrInvalid] that gives the reason.
-func Invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", delayqueue.ErrInvalid, fmt.Sprintf(format, args...))
+	return cmp.Or(errs.TooLong(block, "body", len(m.Body), delayqueue.MaxBody), errs.TooLong(block, "id", len(m.ID), delayqueue.MaxID))
 }

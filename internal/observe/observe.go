@@ -1,8 +1,10 @@
-// Package observe sends a block's events to its [purlin.Observer].
+// Package observe sends a block's events to its [purlin.Observer], and labels its log.
 package observe
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/purlin/purlin"
@@ -51,4 +53,9 @@ func (r *Reporter) Note(ctx context.Context, op, outcome string, fault error) {
 
 func (r *Reporter) send(ctx context.Context, op, outcome string, took time.Duration, fault error) {
 	r.Observer(ctx, purlin.Event{Block: r.Block, Name: r.Name, Op: op, Outcome: outcome, Duration: took, Err: fault})
+}
+
+// Logger returns a Config's logger, or the default, with the labels that events have.
+func Logger(log *slog.Logger, block, name string) *slog.Logger {
+	return cmp.Or(log, slog.Default()).With("block", block, "name", name)
 }

@@ -30,6 +30,14 @@ func Write(w http.ResponseWriter, status int, detail string) {
 	_ = json.NewEncoder(w).Encode(details{Title: http.StatusText(status), Status: status, Detail: detail})
 }
 
+// Handler returns a block's default OnError, given its Status function.
+func Handler(status func(error) (int, string)) func(http.ResponseWriter, *http.Request, error) {
+	return func(w http.ResponseWriter, _ *http.Request, err error) {
+		code, detail := status(err)
+		Write(w, code, detail)
+	}
+}
+
 // Fault answers for an error that is not the client's doing.
 func Fault(w http.ResponseWriter, err error) {
 	status, detail := FaultStatus(err)

@@ -145,7 +145,7 @@ func badInputIsRefused(t *testing.T, f fixture) {
 	}
 	in.Empty()
 
-	for _, cfg := range []delayqueue.Config{{Workers: -1}, {Workers: delayqueue.MaxWorkers + 1}, {Timeout: -1}, {Retries: []time.Duration{-1}}} {
+	for _, cfg := range []delayqueue.Config{{Workers: -1}, {Workers: 10_001}, {Timeout: -1}, {Retries: []time.Duration{-1}}} {
 		_, err := f.backend.Open(f.name, cfg)
 		assert.ErrorIs(t, err, delayqueue.ErrInvalid)
 	}

@@ -126,7 +126,7 @@ func observerHearsOfEachStep(t *testing.T, f fixture) {
 	in.Bodies(3)
 	in.Stop()
 	assert.ElementsMatch(t, []string{
-		"schedule scheduled", "schedule scheduled", "cancel cancelled",
-		"handle done", "handle error", "settle retry", "handle error", "settle dead",
+		"schedule ok", "schedule ok", "cancel ok",
+		"handle ok", "handle error", "settle retry", "handle error", "settle dead",
 	}, heard)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
+	"github.com/purlin/purlin/internal/worker"
 )
 
 const (
@@ -28,7 +30,7 @@ func (l *line) noteSilence(began time.Time, unanswered *command, cause error) {
 	tooLong := time.Since(l.silent) >= l.caller.patience
 	l.mu.Unlock()
 	if tooLong && l.caller.workers.ctx.Err() == nil {
-		l.trip(unanswered, unavailable(cause))
+		l.trip(unanswered, errs.Unavailable(cause))
 	}
 }
 
@@ -63,7 +65,7 @@ func (l *line) trip(unanswered *command, cause error) {
 func (l *line) probe(key string) {
 	defer l.broken.Store(nil)
 	call := Read("EXISTS", key)
-	for l.caller.workers.sleep(probeEvery) {
+	for worker.Sleep(l.caller.workers.ctx, probeEvery) {
 		t := l.enqueue(&call)
 		l.flush()
 		<-t.command.done

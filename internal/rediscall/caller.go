@@ -3,7 +3,6 @@ package rediscall
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 const (
@@ -70,26 +70,27 @@ func New(rdb redis.UniversalClient, cfg Config) (*Caller, error) {
 		workers: newWorkers(),
 	}
 	c.front = &line{caller: c}
+	errNoClient := errs.Invalid(c.block, "the Redis client is nil")
 	switch client := rdb.(type) {
 	case nil:
-		return nil, c.wrap(errNoClient)
+		return nil, errNoClient
 	case *redis.Client:
 		if client == nil {
-			return nil, c.wrap(errNoClient)
+			return nil, errNoClient
 		}
 	case *redis.ClusterClient:
 		if client == nil {
-			return nil, c.wrap(errNoClient)
+			return nil, errNoClient
 		}
 		if client.Options().ReadOnly {
-			return nil, c.wrap(errors.New("a client that reads from replicas gives stale answers: " +
-				"use one without ReadOnly, RouteByLatency and RouteRandomly"))
+			return nil, errs.Invalid(c.block, "a client that reads from replicas gives stale answers: "+
+				"use one without ReadOnly, RouteByLatency and RouteRandomly")
 		}
 		c.cluster = client
 		c.slots.Store(true)
 	default:
-		return nil, fmt.Errorf("%s: a %T cannot keep the guarantees: use a *redis.Client (also for Sentinel) "+
-			"or a *redis.ClusterClient", c.block, rdb)
+		return nil, errs.Invalid(c.block, "a %T cannot keep the guarantees: use a *redis.Client (also for Sentinel) "+
+			"or a *redis.ClusterClient", rdb)
 	}
 	return c, nil
 }
@@ -194,50 +195,6 @@ func (c *Caller) await(ctx context.Context, t ticket) (Reply, error) {
 	reply := newReply(t.command.value)
 	reply.Group, reply.Index, reply.Resent = t.group, t.index, t.command.resends > 0
 	return reply, nil
-}
-
-// lineFor does no I/O: MasterForKey needs none once the client has its map.
-func (c *Caller) lineFor(ctx context.Context, call *Call) *line {
-	if call.pooled() && c.slots.Load() {
-		call.unpool()
-	}
-	if c.cluster == nil || !c.mapped.Load() {
-		return c.front
-	}
-	l, err := c.nodeLine(ctx, call.firstKey())
-	if err != nil {
-		return c.front
-	}
-	return l
-}
-
-func (c *Caller) nodeLine(ctx context.Context, key string) (*line, error) {
-	node, err := c.cluster.MasterForKey(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	l, ok := c.nodes.Load(node)
-	if !ok {
-		c.forgetIdleNodes()
-		l, _ = c.nodes.LoadOrStore(node, &line{caller: c})
-	}
-	return l.(*line), nil
-}
-
-// forgetIdleNodes keeps nodes that have left the cluster from piling up. A line
-// that is forgotten still sends whatever is added to it.
-func (c *Caller) forgetIdleNodes() {
-	c.nodes.Range(func(node, l any) bool {
-		if l.(*line).idleFor(time.Minute) {
-			c.nodes.Delete(node)
-		}
-		return true
-	})
-}
-
-// Clustered reports whether keys in different slots can be on different servers.
-func (c *Caller) Clustered() bool {
-	return c.cluster != nil
 }
 
 // Closed returns [purlin.ErrClosed] after Close, for calls that a block answers

@@ -13,15 +13,8 @@ import (
 
 var (
 	errSlotMoving = fmt.Errorf("%w: the key's slot is moving", purlin.ErrUnavailable)
-	errNoClient   = errors.New("the Redis client is nil")
 	errLineFull   = fmt.Errorf("%w: too many calls are waiting for Redis", purlin.ErrUnavailable)
 )
-
-// unavailable keeps only the cause's text: a network time-out would otherwise
-// pass for the caller's own context.DeadlineExceeded.
-func unavailable(cause error) error {
-	return fmt.Errorf("%w: %s", purlin.ErrUnavailable, cause.Error())
-}
 
 // failure is what an error says about the command that got it.
 type failure int

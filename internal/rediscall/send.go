@@ -3,13 +3,14 @@ package rediscall
 import (
 	"errors"
 	"runtime"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
+	"github.com/purlin/purlin/internal/worker"
 )
 
 const (
@@ -37,7 +38,7 @@ func (l *line) send() {
 	// What has to be resent holds up nobody else.
 	l.release(b)
 	for wait := time.Duration(0); len(pending) > 0; wait = min(4*wait+time.Millisecond, maxBackOff) {
-		if !c.workers.sleep(wait) {
+		if !worker.Sleep(c.workers.ctx, wait) {
 			l.fail(b, purlin.ErrClosed)
 			return
 		}
@@ -57,33 +58,6 @@ func (l *line) gather() {
 		runtime.Gosched()
 	}
 	l.waking.CompareAndSwap(callers, nil)
-}
-
-// route learns the cluster's map, and moves each command to its node's line.
-func (l *line) route(b *batch) {
-	c := l.caller
-	defer l.end(b)
-	var used []*line
-	var fault error
-	for _, cmd := range b.commands {
-		var node *line
-		// With no map, every further try would wait for the same servers.
-		if fault == nil || c.mapped.Load() {
-			node, fault = c.nodeLine(c.workers.ctx, cmd.firstKey())
-		}
-		if fault != nil {
-			l.giveUp(cmd, fault)
-			continue
-		}
-		c.mapped.Store(true)
-		node.adopt(cmd)
-		if !slices.Contains(used, node) {
-			used = append(used, node)
-		}
-	}
-	for _, node := range used {
-		node.flush()
-	}
 }
 
 // attempt makes one round trip for the commands that are still wanted. It
@@ -163,7 +137,7 @@ func (l *line) giveUp(cmd *command, cause error) {
 		cmd.settle(nil, purlin.ErrClosed)
 		return
 	}
-	err := unavailable(cause)
+	err := errs.Unavailable(cause)
 	if _, refused := errors.AsType[redis.Error](cause); refused {
 		l.noteRefusal(err)
 	} else if !cmd.settled.Load() {

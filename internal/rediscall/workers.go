@@ -83,16 +83,6 @@ func (w *workers) leave() {
 	}
 }
 
-// sleep reports false if the workers were stopped.
-func (w *workers) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-w.ctx.Done():
-		return false
-	}
-}
-
 func (w *workers) onStop(f func()) (unwatch func() bool) {
 	return context.AfterFunc(w.ctx, f)
 }

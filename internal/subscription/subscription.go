@@ -16,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin/internal/rediscall"
+	"github.com/purlin/purlin/internal/worker"
 )
 
 const (
@@ -113,10 +114,8 @@ func (s *Subscription) run() {
 		if s.listen() {
 			wait = minBackOff
 		}
-		select {
-		case <-s.ctx.Done():
+		if !worker.Sleep(s.ctx, wait) {
 			return
-		case <-time.After(wait):
 		}
 	}
 }
@@ -198,9 +197,6 @@ func (s *Subscription) doubt() {
 
 func signalAll(watchers map[chan struct{}]struct{}) {
 	for signal := range watchers {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
+		worker.Signal(signal)
 	}
 }

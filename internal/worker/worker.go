@@ -44,15 +44,3 @@ func Linger(ctx context.Context) (context.Context, context.CancelFunc) {
 		cancel()
 	}
 }
-
-// Sleep waits for d, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

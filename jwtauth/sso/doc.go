@@ -1,5 +1,7 @@
 // Package sso is single sign-on for a company's own sites on different domains.
 //
+// # Guarantee
+//
 // It is the OAuth 2.0 authorization-code flow with PKCE, so a site needs only a
 // stock client. A code goes only to a registered redirect URI, lives 60 s, and works
 // once, for its client, URI and challenge. Each site's tokens are for its own
@@ -7,8 +9,12 @@
 // that asks Redis or the introspection endpoint, and when its access token expires
 // for one that checks only signatures.
 //
+// # In an outage
+//
 // While Redis does not answer, the endpoints give 503, and nobody is signed out. If
 // Redis loses its data, codes stop working. A failover can undo the use of a code.
+//
+// # When not to use it
 //
 // It is not for other people's sites: it asks for no consent, has no scopes, and
 // gives every site all of the user's claims. It is not OpenID Connect. Sub-domains

@@ -1,7 +1,6 @@
 package sso
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -88,58 +87,7 @@ func (s *Server) Mount(mux *http.ServeMux) {
 	mux.Handle("GET /.well-known/oauth-authorization-server"+s.basePath, s.Metadata())
 }
 
-// Metadata serves the RFC 8414 document from which clients learn the endpoints.
-func (s *Server) Metadata() http.Handler {
-	base := strings.TrimSuffix(s.auth.Issuer(), "/")
-	doc := struct {
-		Issuer           string   `json:"issuer"`
-		Authorize        string   `json:"authorization_endpoint"`
-		Token            string   `json:"token_endpoint"`
-		Introspect       string   `json:"introspection_endpoint"`
-		JWKS             string   `json:"jwks_uri"`
-		ResponseTypes    []string `json:"response_types_supported"`
-		ResponseModes    []string `json:"response_modes_supported"`
-		GrantTypes       []string `json:"grant_types_supported"`
-		AuthMethods      []string `json:"token_endpoint_auth_methods_supported"`
-		ChallengeMethods []string `json:"code_challenge_methods_supported"`
-		NamesIssuer      bool     `json:"authorization_response_iss_parameter_supported"`
-	}{
-		Issuer: s.auth.Issuer(), Authorize: base + authorizePath, Token: base + tokenPath, Introspect: base + introspectPath, JWKS: base + jwksPath,
-		ResponseTypes: []string{"code"}, ResponseModes: []string{"query"}, GrantTypes: []string{"authorization_code", "refresh_token"},
-		AuthMethods: []string{"client_secret_basic", "client_secret_post", "none"}, ChallengeMethods: []string{"S256"}, NamesIssuer: true,
-	}
-	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, doc) })
-}
-
 // Close has the endpoints answer 503. It leaves the client and the Auth open.
 func (s *Server) Close() error {
 	return s.redis.Close()
-}
-
-// oauthError is a refusal in the terms of RFC 6749.
-type oauthError struct {
-	Code        string `json:"error"`
-	Description string `json:"error_description"`
-}
-
-func (e *oauthError) Error() string { return "sso: " + e.Description }
-
-// maxRequest bounds a query or a form, which may hold an access token of 8 KiB.
-const maxRequest = 16 << 10
-
-// repeats reports whether a parameter is there twice, which two parsers on the
-// way might read differently.
-func repeats(params url.Values) bool {
-	for _, values := range params {
-		if len(values) > 1 {
-			return true
-		}
-	}
-	return false
-}
-
-func writeJSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // only a client that has gone makes this fail
 }

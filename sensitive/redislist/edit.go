@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/purlin/purlin/internal/worker"
 	"github.com/purlin/purlin/sensitive"
 )
 
@@ -94,19 +95,16 @@ func (l *List) edit(ctx context.Context, name string, try func() error) error {
 		err = try()
 		l.endTurn()
 		if errors.Is(err, errOvertaken) {
-			select { // so that rivals fall out of step
-			case <-time.After(rand.N(4*time.Since(began) + 1)):
-			case <-ctx.Done():
-			}
+			worker.Sleep(ctx, rand.N(4*time.Since(began)+1)) // so that rivals fall out of step
 		}
 	}
 	switch {
 	case errors.Is(err, ErrNoList):
-		op.End(ctx, "missing", nil)
+		op.End(ctx, "no-list", nil)
 	case errors.Is(err, sensitive.ErrInvalidList):
 		op.End(ctx, "invalid", nil)
 	default:
-		op.End(ctx, "stored", err)
+		op.End(ctx, "ok", err)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package redislist
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +36,8 @@ type Config struct {
 	// yourself.
 	Filter *sensitive.Filter
 
-	// Observer gets the events that docs/sensitive.md lists.
+	// Observer gets the op "sync" when the list has changed, and one for each kind of
+	// edit, with the outcome "ok", "no-list" or "invalid".
 	Observer purlin.Observer
 
 	// Logger hears once of each spell in which Run has no list to follow.
@@ -79,7 +79,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*List, error) {
 		store:   st,
 		notices: subscription.New(rdb, st.channel, subscription.Listener{}),
 		events:  observe.Reporter{Block: block, Name: name, Observer: cfg.Observer},
-		log:     cmp.Or(cfg.Logger, slog.Default()).With("block", block, "name", name),
+		log:     observe.Logger(cfg.Logger, block, name),
 		turn:    make(chan struct{}, 1),
 		closed:  make(chan struct{}),
 	}, nil
@@ -128,7 +128,7 @@ func (l *List) Sync(ctx context.Context) error {
 	version, encoded, err := l.store.read(ctx, l.version)
 	switch {
 	case errors.Is(err, ErrNoList):
-		op.End(ctx, "missing", nil)
+		op.End(ctx, "no-list", nil)
 		return err
 	case err != nil:
 		op.End(ctx, "", err)
@@ -141,7 +141,7 @@ func (l *List) Sync(ctx context.Context) error {
 		err = l.reload(c)
 	}
 	l.version, l.refused = version, err
-	op.End(ctx, "reloaded", err)
+	op.End(ctx, "ok", err)
 	return err
 }
 

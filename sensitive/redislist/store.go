@@ -28,12 +28,12 @@ const (
 
 var (
 	//go:embed read.lua
-	readLua string
+	readSource string
 	//go:embed write.lua
-	writeLua string
+	writeSource string
 
-	readScript  = rediscall.NewScript(rediscall.Repeatable, readLua)
-	writeScript = rediscall.NewScript(rediscall.Receipted, writeLua)
+	readScript  = rediscall.NewScript(rediscall.Repeatable, readSource)
+	writeScript = rediscall.NewScript(rediscall.Receipted, writeSource)
 
 	errOvertaken = errors.New("redislist: the list changed meanwhile")
 )

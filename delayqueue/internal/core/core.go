@@ -4,11 +4,11 @@ package core
 
 import (
 	"cmp"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/message"
 	"github.com/purlin/purlin/internal/observe"
@@ -18,8 +18,10 @@ import (
 // Block starts both back ends' errors and labels their events and keys.
 const Block = "delayqueue"
 
+const maxWorkers = 10_000
+
 // ErrNoHandler is Run's answer to a nil handler.
-var ErrNoHandler = Invalid("the handler is nil")
+var ErrNoHandler = errs.Invalid(Block, "the handler is nil")
 
 // Settings is a checked Config, with the defaults filled in.
 type Settings struct {
@@ -34,12 +36,12 @@ func NewSettings(name string, cfg delayqueue.Config) (*Settings, error) {
 		return nil, err
 	}
 	switch {
-	case cfg.Workers < 0 || cfg.Workers > delayqueue.MaxWorkers:
-		return nil, Invalid("Workers is %d, want 0 to %d", cfg.Workers, delayqueue.MaxWorkers)
+	case cfg.Workers < 0 || cfg.Workers > maxWorkers:
+		return nil, errs.Invalid(Block, "Workers is %d, and must be from 1 to %d", cfg.Workers, maxWorkers)
 	case cfg.Timeout < 0:
-		return nil, Invalid("Timeout is negative")
+		return nil, errs.Invalid(Block, "Timeout is negative")
 	case slices.ContainsFunc(cfg.Retries, func(d time.Duration) bool { return d < 0 || d > delayqueue.MaxDelay }):
-		return nil, Invalid("a wait in Retries is negative or over 100 years")
+		return nil, errs.Invalid(Block, "a wait in Retries is negative or over 100 years")
 	}
 	retries := slices.Clone(cfg.Retries)
 	if retries == nil {
@@ -52,7 +54,7 @@ func NewSettings(name string, cfg delayqueue.Config) (*Settings, error) {
 		Policy: worker.Policy{
 			Timeout: cmp.Or(cfg.Timeout, 5*time.Minute),
 			Retries: retries,
-			Log:     cmp.Or(cfg.Logger, slog.Default()).With("block", Block, "name", name),
+			Log:     observe.Logger(cfg.Logger, Block, name),
 		},
 		Workers: cmp.Or(cfg.Workers, 16),
 		Events:  observe.Reporter{Block: Block, Name: name, Observer: cfg.Observer},
@@ -62,7 +64,7 @@ func NewSettings(name string, cfg delayqueue.Config) (*Settings, error) {
 // Seal checks m and wraps it for its first attempt. The back end sets Due, by
 // its own clock.
 func Seal(m delayqueue.Message) (Envelope, error) {
-	if err := message.Check(m); err != nil {
+	if err := message.Check(Block, m); err != nil {
 		return Envelope{}, err
 	}
 	nonce := NewNonce()
@@ -70,7 +72,4 @@ func Seal(m delayqueue.Message) (Envelope, error) {
 }
 
 // CheckID refuses an id that is too long.
-func CheckID(id string) error { return message.CheckID(id) }
-
-// Invalid returns a [delayqueue.ErrInvalid] that gives the reason.
-func Invalid(format string, args ...any) error { return message.Invalid(format, args...) }
+func CheckID(id string) error { return errs.TooLong(Block, "id", len(id), delayqueue.MaxID) }

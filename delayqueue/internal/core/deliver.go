@@ -40,7 +40,7 @@ func (s *Settings) Deliver(ctx context.Context, h delayqueue.Handler, e *Envelop
 
 	op := s.Events.Begin("handle")
 	verdict := s.Try(ctx, e.Attempt, func(ctx context.Context) error { return h(ctx, e.delivery()) })
-	op.End(ctx, "done", verdict.Err)
+	op.End(ctx, "ok", verdict.Err)
 	switch verdict.Outcome {
 	case worker.Retry:
 		e.Attempt, e.Crashes = e.Attempt+1, 0
