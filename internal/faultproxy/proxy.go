@@ -16,13 +16,13 @@ import (
 
 // Proxy stands in front of one server.
 type Proxy struct {
-	target   string
 	listener net.Listener
 	requests atomic.Int64
 	running  sync.WaitGroup
 
 	mu      sync.Mutex
 	changed *sync.Cond
+	target  string
 	links   map[*link]struct{}
 	hung    bool
 	down    bool
@@ -89,6 +89,12 @@ func (p *Proxy) Cut() {
 	})
 }
 
+// Redirect sends new connections to another server, and closes the old ones.
+func (p *Proxy) Redirect(target string) {
+	p.set(func() { p.target = target })
+	p.Cut()
+}
+
 // Delay holds each reply for d.
 func (p *Proxy) Delay(d time.Duration) {
 	p.set(func() { p.delay = d })
@@ -113,7 +119,10 @@ func (p *Proxy) accept() {
 		if err != nil {
 			return
 		}
-		server, err := new(net.Dialer).DialContext(context.Background(), "tcp", p.target)
+		p.mu.Lock()
+		target := p.target
+		p.mu.Unlock()
+		server, err := new(net.Dialer).DialContext(context.Background(), "tcp", target)
 		if err != nil {
 			_ = client.Close()
 			continue
@@ -121,7 +130,7 @@ func (p *Proxy) accept() {
 		l := &link{client: client, server: server}
 		p.set(func() {
 			p.links[l] = struct{}{}
-			if p.down {
+			if p.down || p.target != target {
 				l.close()
 			}
 		})

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/purlin/purlin/delayqueue"
@@ -25,7 +24,7 @@ const consumerVariable = "PURLIN_FAULTS_CONSUMER"
 // place says where a queue lives, and where its consumer notes each delivery.
 type place struct {
 	Rabbit, Redis string
-	Journal       string
+	Name, Journal string
 }
 
 type inspectedQueue interface {
@@ -38,14 +37,14 @@ func (p place) open() (_ inspectedQueue, release func() error, _ error) {
 	cfg := delayqueue.Config{Logger: slog.New(slog.DiscardHandler)}
 	broker, release := rabbitqueue.Broker{URLs: []string{p.Rabbit}}, func() error { return nil }
 	if p.Redis != "" {
-		broker.Redis = redis.NewClient(&redis.Options{Addr: p.Redis})
+		broker.Redis = plain(p.Redis)()
 		release = broker.Redis.Close
 	}
 	if p.Rabbit == "" {
-		q, err := redisqueue.New(broker.Redis, "faults", cfg)
+		q, err := redisqueue.New(broker.Redis, p.Name, cfg)
 		return q, release, err
 	}
-	q, err := rabbitqueue.New(broker, "faults", cfg)
+	q, err := rabbitqueue.New(broker, p.Name, cfg)
 	return q, release, err
 }
 

@@ -19,15 +19,23 @@ import (
 )
 
 const (
-	inFlight = 5000 // accepted and not yet delivered, at each kill
-	senders  = 32
+	senders = 32
 
-	// longestDelay spreads the messages over two levels of RabbitMQ's cascade.
-	longestDelay = 6 * time.Second
+	// repeatsPerKill bounds the repeats, which come from what was unacknowledged at a kill.
+	repeatsPerKill = 100
 
 	// lostAfter leaves room for two of the broker's resends, 180 s apart.
 	lostAfter = 7 * time.Minute
 )
+
+// traffic returns how many messages are accepted and not yet delivered at each kill,
+// and their longest delay, which spreads them over two levels of RabbitMQ's cascade.
+func traffic() (inFlight int, longestDelay time.Duration) {
+	if testing.Short() {
+		return 1000, 2 * time.Second
+	}
+	return 5000, 6 * time.Second
+}
 
 // victim is a process, and how often the whole suite kills it.
 type victim struct {
@@ -41,21 +49,15 @@ func theConsumer(kills int) victim {
 	return victim{name: "the consumer", kills: kills}
 }
 
-func durableRedis(t *testing.T) *testserver.RedisProcess {
-	t.Helper()
-	return testserver.OwnRedis(t, "--appendonly", "yes", "--appendfsync", "always")
-}
-
 func TestRedisQueueSurvivesKills(t *testing.T) {
 	t.Parallel()
-	server := durableRedis(t)
+	server := ownRedis(t, durable...)
 	survive(t, place{Redis: server.Addr}, victim{"Redis", server.Crash, 4}, theConsumer(3))
 }
 
-// The broker has the setting that the docs advise.
 func TestRabbitQueueSurvivesKills(t *testing.T) {
 	t.Parallel()
-	broker, server := testserver.OwnRabbit(t, "{dead_letter_worker_publisher_confirm_timeout, 5000}"), durableRedis(t)
+	broker, server := advisedBroker(t), ownRedis(t, durable...)
 	survive(t, place{Rabbit: broker.URL, Redis: server.Addr},
 		victim{"the broker", broker.Crash, 6}, victim{"Redis", server.Crash, 2}, theConsumer(3))
 }
@@ -76,13 +78,13 @@ func TestBrokerWithDefaultSettingsLosesNothing(t *testing.T) {
 func survive(t *testing.T, p place, victims ...victim) {
 	t.Helper()
 	book := newLedger(t)
-	p.Journal = book.journal.Name()
+	p.Name, p.Journal = "faults:"+strconv.FormatInt(time.Now().UnixNano(), 36), book.journal.Name()
 	queue, release, err := p.open()
 	require.NoError(t, err)
 	defer func() { require.NoError(t, release()) }()
 	defer queue.Close()
 
-	consumer := startConsumer(t, p)
+	consumer, kills := startConsumer(t, p), 0
 	for _, v := range victims {
 		if v.crash == nil {
 			v.crash = consumer.crash
@@ -92,14 +94,16 @@ func survive(t *testing.T, p place, victims ...victim) {
 		}
 		for range v.kills {
 			killOnce(t, queue, book, v)
+			kills++
 		}
 	}
 
+	_, longestDelay := traffic()
 	book.await(t, longestDelay, func(tally) bool { return false }) // for repeats that are still on their way
 	total := book.count()
 	t.Logf("%d accepted, %d lost, %d early, %d repeated", total.accepted, total.inFlight, total.early, total.repeated)
 	assert.Zero(t, total.early, "early")
-	assert.Less(t, total.repeated, total.accepted/100, "repeated")
+	assert.Less(t, total.repeated, kills*repeatsPerKill, "repeated")
 	stats, err := queue.Stats(t.Context())
 	require.NoError(t, err)
 	assert.Zero(t, stats.Dead, "dead letters")
@@ -108,6 +112,7 @@ func survive(t *testing.T, p place, victims ...victim) {
 func killOnce(t *testing.T, queue delayqueue.Scheduler, book *ledger, v victim) {
 	t.Helper()
 	before := book.count()
+	inFlight, _ := traffic()
 	stop := keepInFlight(t.Context(), queue, book)
 	defer stop()
 	require.True(t, book.await(t, 3*time.Minute, func(now tally) bool {
@@ -129,6 +134,7 @@ func killOnce(t *testing.T, queue delayqueue.Scheduler, book *ledger, v victim) 
 // keepInFlight schedules a message for each one that is delivered, until stop.
 func keepInFlight(ctx context.Context, queue delayqueue.Scheduler, book *ledger) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
+	inFlight, longestDelay := traffic()
 	var running sync.WaitGroup
 	for sender := range uint64(senders) {
 		random := rand.New(rand.NewPCG(sender, 0))

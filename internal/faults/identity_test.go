@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/stretchr/testify/require"
 
 	"github.com/purlin/purlin/authcode"
 	"github.com/purlin/purlin/captcha"
@@ -52,6 +51,15 @@ func codes(l *load) func(*round) error {
 	}
 }
 
+// tryQuestion gives a wrong answer, and returns nil if that was judged.
+func tryQuestion(ctx context.Context, s captcha.Service, scope, id string) error {
+	err := s.Verify(ctx, scope, id, "")
+	if errors.Is(err, captcha.ErrMismatch) {
+		return nil
+	}
+	return cmp.Or(err, errors.New("an empty answer was right"))
+}
+
 func questions(l *load) func(*round) error {
 	services := inEach(l, func(rdb redis.UniversalClient) (*captcha.Captchas, error) {
 		return captcha.New(rdb, "faults", captcha.Config{})
@@ -62,23 +70,22 @@ func questions(l *load) func(*round) error {
 			return err
 		}
 		tried, err := together(services, 4, func(s *captcha.Captchas, _ int) error {
-			err := s.Verify(r.ctx, r.id, challenge.ID, "")
-			r.promise(err != nil, keepsAll, "an empty answer is wrong")
-			if errors.Is(err, captcha.ErrMismatch) {
-				return nil
-			}
-			return err
+			return tryQuestion(r.ctx, s, r.id, challenge.ID)
 		}, captcha.ErrNoChallenge)
 		return r.usedOnce(tried, err, "a question")
 	}
 }
 
+func newAuth(rdb redis.UniversalClient) (*jwtauth.Auth, error) {
+	key, err := jwtauth.SecretKey(make([]byte, 32))
+	if err != nil {
+		return nil, err
+	}
+	return jwtauth.New(rdb, "faults", jwtauth.Config{Issuer: "https://id.example.com", Audience: "faults", Keys: []jwtauth.Key{key}})
+}
+
 func sessions(l *load) func(*round) error {
-	key, err := jwtauth.GenerateKey()
-	require.NoError(l, err)
-	auths := inEach(l, func(rdb redis.UniversalClient) (*jwtauth.Auth, error) {
-		return jwtauth.New(rdb, "faults", jwtauth.Config{Issuer: "faults", Audience: "faults", Keys: []jwtauth.Key{key}})
-	})
+	auths := inEach(l, newAuth)
 	return func(r *round) error {
 		pair, err := auths[0].Login(r.ctx, jwtauth.Identity{Subject: r.id})
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -33,6 +34,9 @@ const (
 var (
 	quiet = slog.New(slog.DiscardHandler)
 
+	// ids are unique among the tests, which share a broker.
+	ids atomic.Int64
+
 	// errLost is a block's answer that the data is not there.
 	errLost = errors.New("the data is gone")
 )
@@ -55,6 +59,7 @@ type workload func(*load) func(*round) error
 type load struct {
 	*testing.T
 	clients [2]redis.UniversalClient
+	spares  []redis.UniversalClient // of servers that have no fault
 	closers []func() error
 
 	mu        sync.Mutex
@@ -68,6 +73,7 @@ type load struct {
 type round struct {
 	*load
 	ctx   context.Context
+	block string
 	id    string
 	began time.Time
 }
@@ -88,14 +94,16 @@ func underLoad(t *testing.T, connect func() redis.UniversalClient, fault func(*l
 		cancel()
 		l.close()
 	}()
-	var ids atomic.Int64
+	plays := map[string]func(*round) error{}
 	for name, open := range workloads {
-		play := open(l)
+		plays[name] = open(l)
+	}
+	for name, play := range plays {
 		for range roundsAtOnce {
 			running.Go(func() {
 				for ; !over.Load(); time.Sleep(pause) {
-					r := &round{load: l, ctx: ctx, id: fmt.Sprintf("id%d", ids.Add(1)), began: time.Now()}
-					r.record(name, play(r))
+					r := &round{load: l, ctx: ctx, block: name, id: fmt.Sprintf("id%d", ids.Add(1)), began: time.Now()}
+					r.record(play(r))
 				}
 			})
 		}
@@ -105,17 +113,17 @@ func underLoad(t *testing.T, connect func() redis.UniversalClient, fault func(*l
 	l.awaitRounds()
 }
 
-func (r *round) record(name string, err error) {
+func (r *round) record(err error) {
 	r.mu.Lock()
 	if err == nil {
-		r.completed[name]++
+		r.completed[r.block]++
 	} else {
-		r.failed[name] = err
+		r.failed[r.block] = err
 	}
 	r.mu.Unlock()
 	expected := errors.Is(err, purlin.ErrUnavailable) || errors.Is(err, errLost) && r.mayHave(wipes)
 	if err != nil && !expected && r.ctx.Err() == nil {
-		r.Errorf("%s, %s: %v", name, r.id, err)
+		r.Errorf("%s, %s: %v", r.block, r.id, err)
 	}
 }
 
@@ -139,13 +147,16 @@ func (l *load) awaitRounds(names ...string) {
 	}, recoverWithin, pause)
 }
 
-// unnoticed runs a fault that must not fail a single call.
-func (l *load) unnoticed(fault func()) {
+// unnoticed runs a fault that must not fail a single call, but for the named blocks'.
+func (l *load) unnoticed(fault func(), except ...string) {
 	l.Helper()
 	fault()
 	l.awaitRounds()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for _, name := range except {
+		delete(l.failed, name)
+	}
 	assert.Empty(l, l.failed)
 }
 
@@ -170,7 +181,7 @@ func (r *round) mayHave(what loss) bool {
 // promise fails the test unless it holds, or the given loss excuses it.
 func (r *round) promise(holds bool, unless loss, what string) {
 	if !holds && r.ctx.Err() == nil && (unless == keepsAll || !r.mayHave(unless)) {
-		r.Errorf("%s: broken promise: %s", r.id, what)
+		r.Errorf("%s, %s: broken promise: %s", r.block, r.id, what)
 	}
 }
 
@@ -211,17 +222,25 @@ func lostIf(err error, signs ...error) error {
 	return err
 }
 
-// await polls for the effect of a write that was acknowledged.
+// await polls for the effect of a write that was acknowledged, unless that may be lost.
 func (r *round) await(what string, happened func() bool) error {
+	var done bool
+	switch ended := r.poll(func() bool { done = happened(); return done || r.mayHave(wipes) }); {
+	case done:
+		return nil
+	case ended:
+		return errLost
+	}
+	return errors.New("waited in vain for " + what)
+}
+
+func (r *round) poll(happened func() bool) bool {
 	for deadline := time.Now().Add(unanswered); !happened(); {
-		switch {
-		case r.mayHave(wipes):
-			return errLost
-		case time.Now().After(deadline) || !worker.Sleep(r.ctx, pause):
-			return errors.New("waited in vain for " + what)
+		if time.Now().After(deadline) || !worker.Sleep(r.ctx, pause) {
+			return false
 		}
 	}
-	return nil
+	return true
 }
 
 // inEach opens a block in each process.
@@ -246,20 +265,13 @@ func (l *load) background(run func(context.Context) error) {
 	})
 }
 
-// close checks that the blocks have given back every connection. TestMain looks
-// for their goroutines.
+// close checks that the blocks have given back every goroutine and connection.
 func (l *load) close() {
 	for _, closer := range l.closers {
 		assert.NoError(l, closer())
 	}
-	for _, rdb := range l.clients {
-		assert.EventuallyWithT(l, func(c *assert.CollectT) {
-			stats := rdb.PoolStats()
-			assert.Equal(c, stats.TotalConns, stats.IdleConns, "connections in use")
-			assert.Zero(c, stats.PubSubStats.Active, "subscriptions")
-		}, 10*time.Second, pause)
-		assert.NoError(l, rdb.Close())
-	}
+	noBlockRuns(l.T) // while the clients are open, whose closing would end some
+	release(l.T, slices.Concat(l.clients[:], l.spares)...)
 }
 
 // hasLost reports whether there has been a loss, for data that outlives a round.

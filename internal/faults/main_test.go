@@ -5,7 +5,8 @@
 //
 //	go test -tags faults -timeout 1h -v ./internal/faults
 //
-// With -short, each fault happens once.
+// With -short, it leaves out some of the faults, and kills each queue's processes once,
+// with fewer messages in flight.
 package faults
 
 import (

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/rabbitqueue"
 	"github.com/purlin/purlin/delayqueue/redisqueue"
 	"github.com/purlin/purlin/flashsale"
 	"github.com/purlin/purlin/idempotency"
@@ -56,10 +57,8 @@ func charges(l *load) func(*round) error {
 	}
 }
 
-func messages(l *load) func(*round) error {
-	queues := inEach(l, func(rdb redis.UniversalClient) (*redisqueue.Queue, error) {
-		return redisqueue.New(rdb, "faults", delayqueue.Config{Logger: quiet})
-	})
+// deliveries runs the queues, and notes when each id first came.
+func deliveries[Q delayqueue.Queue](l *load, queues [2]Q) *sync.Map {
 	var delivered sync.Map
 	for _, queue := range queues {
 		l.background(func(ctx context.Context) error {
@@ -69,6 +68,14 @@ func messages(l *load) func(*round) error {
 			})
 		})
 	}
+	return &delivered
+}
+
+func messages(l *load) func(*round) error {
+	queues := inEach(l, func(rdb redis.UniversalClient) (*redisqueue.Queue, error) {
+		return redisqueue.New(rdb, "faults", delayqueue.Config{Logger: quiet})
+	})
+	delivered := deliveries(l, queues)
 	return func(r *round) error {
 		const delay = 30 * time.Millisecond
 		if _, err := queues[0].Schedule(r.ctx, delayqueue.Message{ID: r.id, Delay: delay}); err != nil {
@@ -79,6 +86,26 @@ func messages(l *load) func(*round) error {
 			r.promise(!ok || at.(time.Time).Sub(r.began) >= delay, keepsAll, "never early")
 			return ok
 		})
+	}
+}
+
+// Whatever happens to Broker.Redis, a message that follows a Cancel of its id is live.
+func withdrawals(l *load) func(*round) error {
+	urls := []string{advisedBroker(l.T).URL}
+	queues := inEach(l, func(rdb redis.UniversalClient) (*rabbitqueue.Queue, error) {
+		return rabbitqueue.New(rabbitqueue.Broker{URLs: urls, Redis: rdb}, "faults", delayqueue.Config{Logger: quiet})
+	})
+	delivered := deliveries(l, queues)
+	return func(r *round) error {
+		if err := queues[1].Cancel(r.ctx, r.id); err != nil {
+			return err
+		}
+		if _, err := queues[0].Schedule(r.ctx, delayqueue.Message{ID: r.id}); err != nil {
+			return err
+		}
+		arrived := r.poll(func() bool { _, ok := delivered.Load(r.id); return ok })
+		r.promise(arrived, keepsAll, "a live message is never dropped")
+		return nil
 	}
 }
 

@@ -5,6 +5,7 @@ package faults
 import (
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,17 +18,6 @@ import (
 	"github.com/purlin/purlin/internal/testserver"
 )
 
-// The clients have go-redis's default time-outs and retries.
-func plain(addr string) func() redis.UniversalClient {
-	return func() redis.UniversalClient { return redis.NewClient(&redis.Options{Addr: addr}) }
-}
-
-func clustered(nodes []*testserver.RedisProcess) func() redis.UniversalClient {
-	return func() redis.UniversalClient {
-		return redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{nodes[0].Addr, nodes[1].Addr, nodes[2].Addr}})
-	}
-}
-
 func long(t *testing.T) {
 	t.Helper()
 	if testing.Short() {
@@ -36,9 +26,11 @@ func long(t *testing.T) {
 }
 
 func TestSentinelFailover(t *testing.T) {
-	s := testserver.StartSentinel(t)
+	s := testserver.StartSentinel(t, withUser(t)...)
 	underLoad(t, func() redis.UniversalClient {
-		return redis.NewFailoverClient(&redis.FailoverOptions{MasterName: s.Name, SentinelAddrs: []string{s.Addr}})
+		return redis.NewFailoverClient(&redis.FailoverOptions{
+			MasterName: s.Name, SentinelAddrs: []string{s.Addr}, Username: user, Password: password,
+		})
 	}, func(l *load) {
 		l.losing(rewinds, func() {
 			// The replicas fall behind first, so that the failover does undo some writes.
@@ -47,6 +39,7 @@ func TestSentinelFailover(t *testing.T) {
 			}
 			require.NoError(t, s.Primary.Admin.ClientKillByFilter(t.Context(), "TYPE", "replica").Err())
 			time.Sleep(100 * time.Millisecond)
+			require.NoError(t, s.Primary.Admin.Set(t.Context(), "last", "write", 0).Err())
 			s.Primary.Kill()
 			require.Eventually(t, func() bool {
 				return slices.ContainsFunc(s.Replicas, func(replica *testserver.RedisProcess) bool {
@@ -54,13 +47,16 @@ func TestSentinelFailover(t *testing.T) {
 				})
 			}, recoverWithin, pause)
 		})
+		for _, replica := range s.Replicas {
+			assert.ErrorIs(t, replica.Admin.Get(t.Context(), "last").Err(), redis.Nil, "no write was undone")
+		}
 	})
 }
 
 // A hosted Redis keeps its address through a failover, and for a moment that is a replica's.
 func TestPrimaryIsDemotedForAMoment(t *testing.T) {
 	long(t)
-	server := testserver.OwnRedis(t)
+	server := ownRedis(t)
 	nobody, err := testserver.FreePorts(1)
 	require.NoError(t, err)
 	underLoad(t, plain(server.Addr), func(*load) {
@@ -75,7 +71,7 @@ func TestPrimaryIsDemotedForAMoment(t *testing.T) {
 }
 
 func TestClusterReshard(t *testing.T) {
-	nodes := testserver.Cluster(t, 3)
+	nodes := ownCluster(t)
 	underLoad(t, clustered(nodes), func(l *load) {
 		l.unnoticed(func() {
 			const slots, step = 16384, 128
@@ -132,7 +128,7 @@ func moveSlots(t *testing.T, from, to, other *redis.Client, first, end int) {
 
 func TestClusterNodeKilled(t *testing.T) {
 	long(t)
-	nodes := testserver.Cluster(t, 3, "--appendonly", "yes", "--appendfsync", "always")
+	nodes := ownCluster(t, durable...)
 	underLoad(t, clustered(nodes), func(l *load) {
 		nodes[1].Kill()
 		l.awaitRounds(spreadOverNodes...)
@@ -142,7 +138,7 @@ func TestClusterNodeKilled(t *testing.T) {
 
 func TestRestartWithAOF(t *testing.T) {
 	long(t)
-	server := durableRedis(t)
+	server := ownRedis(t, durable...)
 	underLoad(t, plain(server.Addr), func(*load) {
 		server.Kill()
 		time.Sleep(2 * time.Second)
@@ -152,14 +148,14 @@ func TestRestartWithAOF(t *testing.T) {
 
 func TestRestartWithoutAOF(t *testing.T) {
 	long(t)
-	server := testserver.OwnRedis(t)
+	server := ownRedis(t)
 	underLoad(t, plain(server.Addr), func(l *load) {
 		l.losing(wipes, func() { require.NoError(t, server.Crash()) })
 	})
 }
 
 func TestFlushAll(t *testing.T) {
-	server := testserver.OwnRedis(t)
+	server := ownRedis(t)
 	underLoad(t, plain(server.Addr), func(l *load) {
 		l.losing(wipes, func() {
 			for range 20 {
@@ -172,7 +168,7 @@ func TestFlushAll(t *testing.T) {
 
 func TestScriptFlush(t *testing.T) {
 	long(t)
-	server := testserver.OwnRedis(t)
+	server := ownRedis(t)
 	underLoad(t, plain(server.Addr), func(l *load) {
 		l.unnoticed(func() {
 			for range 200 {
@@ -183,23 +179,51 @@ func TestScriptFlush(t *testing.T) {
 	})
 }
 
-func TestFullServer(t *testing.T) {
+func TestEviction(t *testing.T) {
 	long(t)
-	server := testserver.OwnRedis(t, "--maxmemory-policy", "noeviction")
+	server := ownRedis(t, "--maxmemory-policy", "allkeys-random")
+	underLoad(t, plain(server.Addr), func(l *load) {
+		l.losing(wipes, func() {
+			for range 20 {
+				used, err := strconv.Atoi(server.Admin.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"))
+				require.NoError(t, err)
+				for _, limit := range []int{used - 100_000, 0} {
+					require.NoError(t, server.Admin.ConfigSet(t.Context(), "maxmemory", strconv.Itoa(limit)).Err())
+					time.Sleep(50 * time.Millisecond)
+				}
+			}
+		})
+		assert.NotContains(t, server.Admin.Info(t.Context(), "stats").Val(), "evicted_keys:0")
+	})
+}
+
+func TestFullServer(t *testing.T) {
+	refusingWrites(t, "maxmemory", "OOM")
+}
+
+func TestTooFewReplicas(t *testing.T) {
+	refusingWrites(t, "min-replicas-to-write", "NOREPLICAS")
+}
+
+// refusingWrites turns a setting to 1, which the server cannot meet, and back to 0.
+func refusingWrites(t *testing.T, setting, refusal string) {
+	t.Helper()
+	long(t)
+	server := ownRedis(t, "--maxmemory-policy", "noeviction")
 	underLoad(t, plain(server.Addr), func(*load) {
 		for range 10 {
-			for _, limit := range []string{"1", "0"} {
-				require.NoError(t, server.Admin.ConfigSet(t.Context(), "maxmemory", limit).Err())
+			for _, value := range []string{"1", "0"} {
+				require.NoError(t, server.Admin.ConfigSet(t.Context(), setting, value).Err())
 				time.Sleep(150 * time.Millisecond)
 			}
 		}
-		assert.Contains(t, server.Admin.Info(t.Context(), "errorstats").Val(), "errorstat_OOM")
+		assert.Contains(t, server.Admin.Info(t.Context(), "errorstats").Val(), "errorstat_"+refusal)
 	})
 }
 
 func throughProxy(t *testing.T, fault func(*load, *faultproxy.Proxy)) {
 	t.Helper()
-	proxy := faultproxy.Start(t, testserver.OwnRedis(t).Addr)
+	proxy := faultproxy.Start(t, ownRedis(t).Addr)
 	underLoad(t, plain(proxy.Addr()), func(l *load) { fault(l, proxy) })
 }
 
@@ -213,27 +237,30 @@ func TestLinkHangs(t *testing.T) {
 }
 
 func TestLinkDropsReplies(t *testing.T) {
-	throughProxy(t, func(_ *load, proxy *faultproxy.Proxy) {
-		for range 500 {
-			proxy.LoseReply(t, faultproxy.Scripts, func() {})
-			time.Sleep(3 * time.Millisecond)
-		}
+	throughProxy(t, func(l *load, proxy *faultproxy.Proxy) {
+		l.unnoticed(func() {
+			for range 500 {
+				proxy.LoseReply(t, faultproxy.Scripts, func() {})
+				time.Sleep(3 * time.Millisecond)
+			}
+		}, "push")
 	})
 }
 
 func TestLinkDeliversRequestsLate(t *testing.T) {
 	long(t)
-	throughProxy(t, func(_ *load, proxy *faultproxy.Proxy) {
-		var held []func()
-		for i := range 500 {
-			held = append(held, proxy.HoldRequest(t, faultproxy.Scripts, func() {}))
-			time.Sleep(3 * time.Millisecond)
-			if i%8 == 7 { // so they are from 3 to 24 ms late
+	throughProxy(t, func(l *load, proxy *faultproxy.Proxy) {
+		l.unnoticed(func() {
+			for range 64 {
+				var held [8]func() // so they are from 3 to 24 ms late
+				for i := range held {
+					held[i] = proxy.HoldRequest(t, faultproxy.Scripts, func() {})
+					time.Sleep(3 * time.Millisecond)
+				}
 				for _, deliver := range held {
 					deliver()
 				}
-				held = nil
 			}
-		}
+		}, "push")
 	})
 }

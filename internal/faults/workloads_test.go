@@ -3,19 +3,17 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/purlin/purlin"
-	"github.com/purlin/purlin/bloom"
-	"github.com/purlin/purlin/cache"
 	"github.com/purlin/purlin/hotsearch"
 	"github.com/purlin/purlin/ratelimit"
 	"github.com/purlin/purlin/sensitive"
@@ -23,22 +21,30 @@ import (
 )
 
 var workloads = map[string]workload{
-	"ratelimit": limits, "bloom": filter, "cache": freshness, "hotsearch": votes, "redislist": words,
-	"authcode": codes, "captcha": questions, "jwtauth": sessions,
-	"tokens": forms, "requests": charges, "redisqueue": messages, "flashsale": sales,
-	"lock": locks, "semaphore": permits, "push": pages,
+	"ratelimit": limits, "ratelimit bans": bans, "bloom": filter,
+	"cache": freshness, "cache local level": notices, "pages": editions,
+	"hotsearch": votes, "redislist": words,
+	"authcode": codes, "captcha": questions, "jwtauth": sessions, "sso": signOns,
+	"idempotency tokens": forms, "idempotency keys": charges,
+	"redisqueue": messages, "rabbitqueue": withdrawals, "flashsale": sales,
+	"lock": locks, "lock semaphore": permits, "lock quorum": majorities, "lock RunOn": ticks,
+	"push": listeners,
 }
 
 // spreadOverNodes are the workloads whose ids fall on different nodes of a cluster.
-var spreadOverNodes = []string{"ratelimit", "cache", "captcha", "jwtauth", "tokens", "requests", "lock", "semaphore"}
+var spreadOverNodes = []string{
+	"ratelimit", "cache", "pages", "captcha", "jwtauth", "idempotency tokens", "idempotency keys", "lock", "lock semaphore", "lock quorum",
+}
 
 var errRefused = errors.New("refused")
 
+func newLimiter(rdb redis.UniversalClient, limit int) (*ratelimit.Redis, error) {
+	return ratelimit.New(rdb, "faults", ratelimit.Config{Logger: quiet, Rules: []ratelimit.Rule{ratelimit.SlidingWindow(limit, time.Hour)}})
+}
+
 func limits(l *load) func(*round) error {
 	const limit = 3
-	limiters := inEach(l, func(rdb redis.UniversalClient) (*ratelimit.Redis, error) {
-		return ratelimit.New(rdb, "faults", ratelimit.Config{Logger: quiet, Rules: []ratelimit.Rule{ratelimit.SlidingWindow(limit, time.Hour)}})
-	})
+	limiters := inEach(l, func(rdb redis.UniversalClient) (*ratelimit.Redis, error) { return newLimiter(rdb, limit) })
 	return func(r *round) error {
 		passed, err := together(limiters, 2*limit, func(limiter *ratelimit.Redis, _ int) error {
 			res, err := limiter.Allow(r.ctx, r.id)
@@ -56,61 +62,22 @@ func limits(l *load) func(*round) error {
 	}
 }
 
-func filter(l *load) func(*round) error {
-	filters := inEach(l, func(rdb redis.UniversalClient) (*bloom.Redis, error) {
-		return bloom.New(rdb, "faults", bloom.Config{Capacity: 100_000, Logger: quiet})
-	})
-	var table sync.Map
-	build := func(ctx context.Context) error {
-		return filters[0].Build(ctx, func(yield func(string, error) bool) {
-			table.Range(func(key, _ any) bool { return yield(key.(string), nil) })
-		})
-	}
-	require.NoError(l, build(l.Context()))
-	var rebuilding sync.Mutex
+func bans(l *load) func(*round) error {
+	limiters := inEach(l, func(rdb redis.UniversalClient) (*ratelimit.Redis, error) { return newLimiter(rdb, 1) })
 	return func(r *round) error {
-		table.Store(r.id, nil)
-		err := filters[0].Add(r.ctx, r.id)
-		if errors.Is(err, bloom.ErrNotBuilt) && rebuilding.TryLock() {
-			defer rebuilding.Unlock()
-			_ = build(r.ctx) // if it fails, the next round tries again
+		if err := limiters[0].Ban(r.ctx, r.id, time.Hour); err != nil {
+			return err
 		}
-		if err == nil {
-			var maybe bool
-			maybe, err = filters[1].MayContain(r.ctx, r.id)
-			r.promise(maybe, rewinds, `never a false "no"`)
+		during, err := limiters[1].Allow(r.ctx, r.id)
+		if err = cmp.Or(err, limiters[0].Unban(r.ctx, r.id)); err != nil {
+			return err
 		}
-		if errors.Is(err, bloom.ErrNotBuilt) {
-			r.promise(r.hasLost(), keepsAll, "a filter stays built")
-			return purlin.ErrUnavailable // until the rebuild is done
+		after, err := limiters[1].Allow(r.ctx, r.id)
+		if during.Degraded || after.Degraded {
+			return purlin.ErrUnavailable
 		}
-		return err
-	}
-}
-
-func freshness(l *load) func(*round) error {
-	caches := inEach(l, func(rdb redis.UniversalClient) (*cache.Cache[int32], error) {
-		return cache.New[int32](rdb, "faults", cache.Config{Logger: quiet})
-	})
-	return func(r *round) error {
-		var row atomic.Int32
-		read := func(c *cache.Cache[int32]) int32 {
-			value, err := c.Get(r.ctx, r.id, func(context.Context) (int32, error) {
-				defer time.Sleep(time.Millisecond) // so that a write can overtake it
-				return row.Load(), nil
-			})
-			r.promise(err == nil, keepsAll, "a read falls back on the source")
-			return value
-		}
-		read(caches[0])
-		_, err := together(caches, 4, func(c *cache.Cache[int32], i int) error {
-			if i > 0 {
-				read(c)
-				return nil
-			}
-			return c.Update(r.ctx, []string{r.id}, func(context.Context) error { row.Add(1); return nil })
-		})
-		r.promise(err != nil || read(caches[1]) == 1, wipes, "nothing stale is kept")
+		r.promise(during.Banned, wipes, "a ban holds in every process")
+		r.promise(!after.Banned, rewinds, "so does its end")
 		return err
 	}
 }
@@ -135,13 +102,21 @@ func votes(l *load) func(*round) error {
 	}
 }
 
+func newWordList(rdb redis.UniversalClient) (*redislist.List, *sensitive.Filter, error) {
+	f, err := sensitive.New(nil, sensitive.Config{})
+	if err != nil {
+		return nil, nil, err
+	}
+	list, err := redislist.New(rdb, "faults", redislist.Config{Filter: f, Logger: quiet})
+	return list, f, err
+}
+
 func words(l *load) func(*round) error {
 	var filters []*sensitive.Filter
 	lists := inEach(l, func(rdb redis.UniversalClient) (*redislist.List, error) {
-		f, err := sensitive.New(nil, sensitive.Config{})
-		require.NoError(l, err)
+		list, f, err := newWordList(rdb)
 		filters = append(filters, f)
-		return redislist.New(rdb, "faults", redislist.Config{Filter: f, Logger: quiet})
+		return list, err
 	})
 	create := func(ctx context.Context) error { return lists[0].Replace(ctx, sensitive.Words("pear"), nil) }
 	require.NoError(l, errors.Join(create(l.Context()), lists[1].Sync(l.Context())))

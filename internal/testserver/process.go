@@ -61,6 +61,16 @@ func (p *Process) Await(limit time.Duration, ready func() error) error {
 	}
 }
 
+// Running reports whether the process has yet to exit.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
 // Signal sends the process a signal.
 func (p *Process) Signal(sig os.Signal) error {
 	return p.cmd.Process.Signal(sig)

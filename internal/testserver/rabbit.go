@@ -45,7 +45,7 @@ var sharedRabbit struct {
 // PURLIN_RABBITMQ_SERVER names.
 func SharedRabbit(t testing.TB) *Rabbit {
 	t.Helper()
-	program := rabbitProgram(t)
+	program := RabbitProgram(t)
 	sharedRabbit.Do(func() {
 		if sharedRabbit.broker, sharedRabbit.err = StartRabbit(program); sharedRabbit.err == nil {
 			AtExit(sharedRabbit.broker.Stop)
@@ -58,13 +58,14 @@ func SharedRabbit(t testing.TB) *Rabbit {
 // OwnRabbit starts a broker for one test, which may crash it.
 func OwnRabbit(t testing.TB, settings ...string) *Rabbit {
 	t.Helper()
-	broker, err := StartRabbit(rabbitProgram(t), settings...)
+	broker, err := StartRabbit(RabbitProgram(t), settings...)
 	require.NoError(t, err)
 	t.Cleanup(broker.Stop)
 	return broker
 }
 
-func rabbitProgram(t testing.TB) string {
+// RabbitProgram returns the program for [StartRabbit]. Without it, the test ends.
+func RabbitProgram(t testing.TB) string {
 	t.Helper()
 	return Program(t, "PURLIN_RABBITMQ_SERVER", DebianRabbit)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,22 +20,29 @@ type Sentinel struct {
 	Replicas   []*RedisProcess
 }
 
-// StartSentinel returns once a failover is possible.
-func StartSentinel(t testing.TB) *Sentinel {
+// Replica starts a server with the given settings, and returns once it has a copy
+// of the primary's data.
+func Replica(t testing.TB, primary *RedisProcess, args ...string) *RedisProcess {
+	t.Helper()
+	require.NoError(t, primary.Admin.ConfigSet(t.Context(), "repl-diskless-sync-delay", "0").Err())
+	replica := OwnRedis(t, append([]string{"--repl-diskless-sync-delay", "0"}, args...)...)
+	require.NoError(t, replica.Admin.Do(t.Context(), "replicaof", "127.0.0.1", primary.port).Err())
+	require.NoError(t, replica.Await(time.Minute, func() error {
+		if !strings.Contains(replica.Admin.Info(t.Context(), "replication").Val(), "master_link_status:up") {
+			return errors.New("it does not replicate")
+		}
+		return nil
+	}))
+	return replica
+}
+
+// StartSentinel returns once a failover is possible. args are the three servers' settings.
+func StartSentinel(t testing.TB, args ...string) *Sentinel {
 	t.Helper()
 	ports, err := FreePorts(1)
 	require.NoError(t, err)
-	s := &Sentinel{Addr: loopback(ports[0]), Name: "purlin", Primary: OwnRedis(t, "--repl-diskless-sync-delay", "0")}
-	for range 2 {
-		replica := OwnRedis(t, "--repl-diskless-sync-delay", "0", "--replicaof", "127.0.0.1", strconv.Itoa(s.Primary.port))
-		require.NoError(t, replica.Await(time.Minute, func() error {
-			if !strings.Contains(replica.Admin.Info(t.Context(), "replication").Val(), "master_link_status:up") {
-				return errors.New("it does not replicate")
-			}
-			return nil
-		}))
-		s.Replicas = append(s.Replicas, replica)
-	}
+	s := &Sentinel{Addr: loopback(ports[0]), Name: "purlin", Primary: OwnRedis(t, args...)}
+	s.Replicas = []*RedisProcess{Replica(t, s.Primary, args...), Replica(t, s.Primary, args...)}
 
 	dir := t.TempDir()
 	config := filepath.Join(dir, "sentinel.conf")
