@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"strings"
+	"path/filepath"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -24,30 +24,49 @@ import (
 // it, but a mistyped URL is better found now.
 const answerWithin = 3 * time.Second
 
-// openWords also returns words that a visitor may be told to try: none from a
-// real list.
-func (s *shop) openWords(path string) (filter *sensitive.Filter, toTry []string, err error) {
+// builtInWords are harmless, so a visitor may be told to try them.
+var builtInWords = []string{"darn", "heck", "rubbish", "笨蛋"}
+
+func readWords(path string) ([]sensitive.Word, error) {
 	if path == "" {
-		toTry = []string{"darn", "heck", "rubbish", "笨蛋"}
-		s.describe("words", "built in: "+strings.Join(toTry, ", "))
-		filter, err = sensitive.New(sensitive.Words(toTry...), sensitive.Config{})
-		return filter, toTry, err
+		return sensitive.Words(builtInWords...), nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer file.Close()
 	words, err := sensitive.ReadWords(file)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if len(words) == 0 {
-		return nil, nil, fmt.Errorf("%s holds no words", path)
+		return nil, fmt.Errorf("%s holds no words", path)
 	}
-	s.describe("words", fmt.Sprintf("%d from %s", len(words), path))
-	filter, err = sensitive.New(words, sensitive.Config{})
-	return filter, nil, err
+	return words, nil
+}
+
+func (s *shop) wireDatabase(ctx context.Context, rawURL, folder string) (err error) {
+	if rawURL != "" {
+		if s.db, err = s.openDatabase(ctx, rawURL); err != nil {
+			return fmt.Errorf("-db: %w", err)
+		}
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return fmt.Errorf("-data: %w", err)
+	}
+	if rawURL == "" {
+		path := filepath.Join(folder, "shop.db")
+		if s.db, err = database.OpenFile(ctx, path); err != nil {
+			return fmt.Errorf("-data: %w", err)
+		}
+		s.own(s.db)
+		s.describe("database", "SQLite at "+path)
+	}
+	if err := s.db.Migrate(ctx); err != nil {
+		return fmt.Errorf("migrating the database: %w", err)
+	}
+	return nil
 }
 
 func (s *shop) openDatabase(ctx context.Context, rawURL string) (*database.DB, error) {
@@ -96,9 +115,15 @@ func reach(ctx context.Context, u *url.URL, ping func(context.Context) error) er
 	return nil
 }
 
-func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.UniversalClient, name string) (delayqueue.Queue, error) {
+// queue is what both back ends are.
+type queue interface {
+	delayqueue.Queue
+	delayqueue.Inspector
+}
+
+func (s *shop) openQueue(ctx context.Context, rawURL, name string) (queue, error) {
 	if rawURL == "" {
-		queue, err := redisqueue.New(rdb, name, delayqueue.Config{})
+		queue, err := redisqueue.New(s.rdb, name, delayqueue.Config{Observer: s.meter.Observe})
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +135,7 @@ func (s *shop) openQueue(ctx context.Context, rawURL string, rdb redis.Universal
 	if err != nil {
 		return nil, err
 	}
-	queue, err := rabbitqueue.New(rabbitqueue.Broker{URLs: []string{rawURL}}, name, delayqueue.Config{})
+	queue, err := rabbitqueue.New(rabbitqueue.Broker{URLs: []string{rawURL}}, name, delayqueue.Config{Observer: s.meter.Observe})
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func parseConfig(args []string, getenv func(string) string, out io.Writer) (conf
 	flags.StringVar(&cfg.db, "db", "", "a postgres:// or mysql:// `URL`, in place of the SQLite file")
 	flags.StringVar(&cfg.redis, "redis", "", "a redis://, redis+sentinel:// or redis+cluster:// `URL`, in place of the embedded Redis")
 	flags.StringVar(&cfg.amqp, "amqp", "", "RabbitMQ's amqp:// `URL`, to keep the delay queue there and not in Redis")
-	flags.StringVar(&cfg.words, "words", "", "a `file` with one banned word a line, in place of the built-in list")
+	flags.StringVar(&cfg.words, "words", "", "a `file` with one banned word a line, in place of the built-in list, until the merchant edits the list")
 	flags.StringVar(&cfg.smsURL, "sms-url", "", "the `URL` of an SMS gateway, in place of the on-page phone")
 	flags.Func("sms-regions", "the `countries` that the gateway may send to, such as US,CA (default US)", list(&cfg.smsRegions, parseRegion))
 	flags.Func("origins", "the `origins` whose pages may call the API, such as https://app.example.com", list(&cfg.origins, parseOrigin))

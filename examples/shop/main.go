@@ -2,8 +2,8 @@
 //
 //	go run ./examples/shop
 //
-// Start reading at wire.go, which makes every block and hands it to a feature,
-// and at routes.go, which lists every page and API call.
+// Start reading at wire.go and features.go, which make every block and hand it to
+// a feature, and at routes.go, which lists every page and API call.
 package main
 
 import (
@@ -11,20 +11,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"runtime/pprof"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/redis/go-redis/v9/logging"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/purlin/purlin/examples/shop/internal/web"
 )
 
 func main() { new(shop).main() }
@@ -83,53 +76,4 @@ func (s *shop) run(ctx context.Context, cfg config) (err error) {
 		group.Go(func() error { return worker(ctx) })
 	}
 	return group.Wait()
-}
-
-// listen keeps to loopback without a gateway, since whoever reaches the on-page phone
-// can sign in as anybody.
-func listen(addr string, gateway bool) (net.Listener, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", addr)
-	if err != nil {
-		return nil, err
-	}
-	if !gateway && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%q is beyond loopback, and the shop shows sign-in codes to every visitor; use an address such as 127.0.0.1:8080, or -sms-url", addr)
-	}
-	return net.ListenTCP("tcp", resolved)
-}
-
-func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 5 * time.Second,
-		ReadTimeout:       web.RequestTimeout,
-		WriteTimeout:      2 * web.RequestTimeout, // leaves time to say that a request timed out
-		IdleTimeout:       time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ConnState:         closeUnused(ctx),
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelError),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.WriteTimeout)
-	defer cancel()
-	return server.Shutdown(ctx)
-}
-
-// closeUnused closes, when ctx ends, the connections that have sent no request.
-// Browsers open them ahead of need, and Shutdown would wait five seconds for each.
-func closeUnused(ctx context.Context) func(net.Conn, http.ConnState) {
-	var unused sync.Map
-	return func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			unused.Store(conn, context.AfterFunc(ctx, func() { conn.Close() }))
-		} else if keep, ok := unused.LoadAndDelete(conn); ok {
-			keep.(func() bool)()
-		}
-	}
 }

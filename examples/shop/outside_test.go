@@ -123,6 +123,9 @@ func TestNginxPassesOnAddressesAndWebSockets(t *testing.T) {
 		assert.Contains(t, next(), id)
 	}
 
+	large := string(picture(t, 8, 8)) + strings.Repeat(" ", 2<<20)
+	assert.Equal(t, "/admin/products/kite", boss.upload("/admin/products/kite/photo", "file", large).path)
+
 	a.Kill()
 	for range 4 {
 		buyer.get("/api/v1/orders/"+id).is(200, "ok")

@@ -64,6 +64,8 @@ func walk(t *testing.T, s *instance) {
 	eventually(t, func() bool { return len(stranger.trending()) > 0 })
 	assert.Equal(t, []string{"green tea"}, stranger.trending(), "neither a banned term nor one person's")
 	assert.Contains(t, stranger.get("/").body, ">green tea</a>")
+	assert.Contains(t, stranger.get("/api/v1/suggestions?q=GRE").body, `"green tea"`)
+	assert.Contains(t, stranger.get("/api/v1/suggestions?q=ham").body, `"data":[]`)
 
 	page := ann.submit("/products/teapot", url.Values{"rating": {"4"}, "text": {"DARN good <script>pot</script>"}})
 	assert.Contains(t, page.body, "**** good &lt;script&gt;pot")

@@ -17,12 +17,13 @@ func (s *shop) routes(cfg config, g guards) http.Handler {
 	unlimited := web.NewRouter(mux)
 	unlimited.Handle("GET /healthz", s.health)
 	unlimited.Handle("GET /static/{file}", web.Static)
+	unlimited.With(g.photos).Handle("GET /photos/{id}", s.photos.Serve)
 
 	limited := unlimited.With(g.requests)
 
 	// A form posts to its own page, so that signing in can lead back to it.
 	public := limited.With(s.accounts.Browse)
-	public.Handle("GET /{$}", s.catalog.HomePage)
+	unlimited.With(g.home, s.accounts.Browse).Handle("GET /{$}", s.catalog.HomePage)
 	public.Handle("GET /search", s.catalog.SearchPage)
 	public.Handle("GET /products/{id}", s.catalog.ProductPage)
 
@@ -40,27 +41,21 @@ func (s *shop) routes(cfg config, g guards) http.Handler {
 	ownPages.Handle("GET /checkout/{id}", s.orders.CheckoutPage)
 
 	forms := ownPages.With(g.writes)
+	forms.Handle("POST /{$}", s.catalog.ClearViewedForm)
 	forms.Handle("POST /products/{id}", s.catalog.ReviewForm)
 	forms.Handle("POST /checkout/{id}", s.orders.CheckoutForm)
 	forms.Handle("POST /orders/{id}", s.orders.PayForm)
 	forms.Handle("POST /orders/{id}/reminder", s.orders.HurryForm)
 
-	limited.Handle("GET /admin/sign-in", s.admin.SignInPage)
-	limited.With(g.passwords).Handle("POST /admin/sign-in", s.admin.SignInForm)
-	office := limited.With(s.admin.Require)
-	office.Handle("GET /admin", s.admin.OfficePage)
-	office.Handle("POST /admin", s.admin.StartSaleForm)
-	office.Mount("GET /admin/events", s.hub.Handler(admin.Topics))
-	office.Handle("POST /admin/sign-out", s.admin.SignOutForm)
-
 	limited.Handle("POST /api/v1/captchas", s.accounts.CaptchaAPI)
 	limited.Handle("POST /api/v1/codes", s.accounts.SendCodeAPI)
 	limited.Handle("POST /api/v1/sessions", s.accounts.SignInAPI)
 	limited.Handle("POST /api/v1/sessions/refresh", s.accounts.RefreshAPI)
-	limited.Handle("GET /api/v1/products", s.catalog.ListAPI)
+	unlimited.With(g.products).Handle("GET /api/v1/products", s.catalog.ListAPI)
 	limited.Handle("GET /api/v1/products/{id}", s.catalog.ProductAPI)
 	limited.Handle("GET /api/v1/products/{id}/reviews", s.catalog.ReviewsAPI)
 	limited.Handle("GET /api/v1/trending", s.catalog.TrendingAPI)
+	limited.Handle("GET /api/v1/suggestions", s.catalog.SuggestionsAPI)
 	limited.With(s.accounts.Recognize).Handle("GET /api/v1/search", s.catalog.SearchAPI)
 
 	own := limited.With(s.accounts.Require)
@@ -70,6 +65,9 @@ func (s *shop) routes(cfg config, g guards) http.Handler {
 	own.Handle("DELETE /api/v1/sessions/current", s.accounts.SignOutAPI)
 	own.Handle("GET /api/v1/orders", s.orders.ListAPI)
 	own.Handle("GET /api/v1/orders/{id}", s.orders.OrderAPI)
+	own.Handle("GET /api/v1/viewed", s.catalog.ViewedAPI)
+	own.Handle("POST /api/v1/viewed/{id}", s.catalog.ViewAPI)
+	own.Handle("DELETE /api/v1/viewed", s.catalog.ClearViewedAPI)
 
 	own.With(g.writes).Handle("POST /api/v1/order-tokens", s.orders.TokenAPI) // a token is never stored for replay
 
@@ -80,6 +78,7 @@ func (s *shop) routes(cfg config, g guards) http.Handler {
 	writes.Handle("POST /api/v1/orders/{id}/reminder", s.orders.HurryAPI)
 
 	s.saleRoutes(unlimited, g)
+	s.adminRoutes(unlimited, g)
 
 	limited.HandleUnmatched("/api/")
 	public.HandleUnmatched("/")
@@ -115,6 +114,37 @@ func (s *shop) saleRoutes(unlimited web.Router, g guards) {
 	buyers.With(g.tries).Handle("POST /api/v1/sales/{id}/buy/{pass}", s.sales.BuyAPI)
 	buyers.With(g.requests).Handle("GET /api/v1/reservations/{key}", s.sales.ResultAPI)
 	buyers.With(g.requests).Mount("GET /events", s.hub.Handler(sale.Topics))
+}
+
+// adminRoutes have a limit of their own, so that a merchant can lift a ban on their own address.
+func (s *shop) adminRoutes(unlimited web.Router, g guards) {
+	door := unlimited.With(g.office)
+	door.Handle("GET /admin/sign-in", s.admin.SignInPage)
+	door.With(g.passwords).Handle("POST /admin/sign-in", s.admin.SignInForm)
+
+	office := door.With(s.admin.Require)
+	office.Handle("POST /admin/sign-out", s.admin.SignOutForm)
+	office.Handle("GET /admin", s.admin.RemindersPage)
+	office.Mount("GET /admin/events", s.hub.Handler(admin.Topics))
+	office.Handle("GET /admin/products", s.admin.ProductsPage)
+	office.Handle("GET /admin/new-product", s.admin.NewProductPage)
+	office.Handle("POST /admin/new-product", s.admin.NewProductForm)
+	office.Handle("GET /admin/products/{id}", s.admin.ProductPage)
+	office.Handle("POST /admin/products/{id}", s.admin.ProductForm)
+	office.Handle("GET /admin/products/{id}/photo", s.admin.ProductPage)
+	office.ForUploads().Handle("POST /admin/products/{id}/photo", s.admin.PhotoForm)
+	office.Handle("GET /admin/words", s.admin.WordsPage)
+	office.ForUploads().Handle("POST /admin/words", s.admin.WordsForm)
+	office.Handle("GET /admin/sales", s.admin.SalesPage)
+	office.Handle("POST /admin/sales", s.admin.StartSaleForm)
+	office.Handle("GET /admin/sales/{id}", s.admin.SalesPage)
+	office.Handle("POST /admin/sales/{id}", s.admin.SaleForm)
+	office.Handle("GET /admin/bans", s.admin.BansPage)
+	office.Handle("POST /admin/bans", s.admin.LiftForm)
+	office.Handle("GET /admin/dead-letters", s.admin.DeadLettersPage)
+	office.Handle("POST /admin/dead-letters", s.admin.DeadLetterForm)
+	office.Handle("GET /admin/log", s.admin.LogPage)
+	office.Handle("GET /admin/charts", s.admin.ChartsPage)
 }
 
 // health leaves RabbitMQ out: without it the shop still sells, and the sweep cancels.

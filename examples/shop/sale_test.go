@@ -35,7 +35,7 @@ func (v *visitor) listen(path string) (next func() string) {
 
 func saleForm(boss *visitor, units, delay string) url.Values {
 	return url.Values{
-		"id":      {find(`name="id" value="(\w+)"`, boss.get("/admin").body)},
+		"id":      {find(`name="id" value="(\w+)"`, boss.get("/admin/sales").body)},
 		"product": {"kite"}, "price": {"1.15"}, "units": {units}, "delay": {delay}, "minutes": {"10"},
 	}
 }
@@ -86,14 +86,14 @@ func TestASaleFromItsStartToAReminderAcrossInstances(t *testing.T) {
 
 		form := saleForm(boss, "2", "0")
 		id := form.Get("id")
-		assert.Equal(t, "/admin/sign-in", ann.submit("/admin", form).path)
+		assert.Equal(t, "/admin/sign-in", ann.submit("/admin/sales", form).path)
 		for field, value := range map[string]string{"product": "\x00", "price": "NaN", "units": "1.5", "delay": "1e18", "minutes": "0", "id": "a/b"} {
 			bad := maps.Clone(form)
 			bad.Set(field, value)
-			assert.Equal(t, http.StatusUnprocessableEntity, boss.submit("/admin", bad).status, field)
+			assert.Equal(t, http.StatusUnprocessableEntity, boss.submit("/admin/sales", bad).status, field)
 		}
-		boss.submit("/admin", form)
-		assert.Equal(t, 1, strings.Count(boss.submit("/admin", form).body, "$1.15 · 2 of 2 left"))
+		boss.submit("/admin/sales", form)
+		assert.Equal(t, 1, strings.Count(boss.submit("/admin/sales", form).body, "$1.15 · 2 of 2 left"))
 		ann.awaitSale(id, 2)
 
 		annsSum := solve(ann.get("/sales/"+id), url.Values{})
@@ -136,7 +136,7 @@ func TestAnUnpaidUnitIsSoldAgainAndARestartRemembersThePaidOnes(t *testing.T) {
 	boss, ann, bob := merchant(s), s.apiClient("+12025550143"), s.apiClient("+12025550144")
 	form := saleForm(boss, "2", "0")
 	id := form.Get("id")
-	boss.submit("/admin", form)
+	boss.submit("/admin/sales", form)
 	paid := ann.win(ann.address(id))
 	ann.post("/api/v1/orders/"+paid.OrderID+"/payment", "").is(200, "ok")
 	s.awaitCancel(bob.win(bob.address(id)).OrderID, "queue")
@@ -158,7 +158,7 @@ func TestAUnitComesBackThoughAFailoverForgetsItsRelease(t *testing.T) {
 	boss, buyer := merchant(s), s.apiClient("+12025550143")
 	form := saleForm(boss, "1", "0")
 	id := form.Get("id")
-	boss.submit("/admin", form)
+	boss.submit("/admin/sales", form)
 	buyer.awaitSale(id, 1)
 
 	admin, key := r.Admin(), "shop:flashsale:v1:{"+id+"}"

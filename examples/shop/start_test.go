@@ -76,13 +76,25 @@ func expectBadStarts(t *testing.T, cases map[string]badStart) {
 	}
 }
 
-func TestAWordListReplacesTheBuiltInOne(t *testing.T) {
+func TestAWordFileReplacesTheListUntilTheMerchantHasEditedIt(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "words.txt")
 	require.NoError(t, os.WriteFile(path, []byte("pear\n"), 0o600))
-	v := open(t, "-words", path).apiClient("+12025550143")
+	folder := t.TempDir()
+	first := open(t, "-data", folder)
+	first.Kill()
+
+	second := open(t, "-data", folder, "-words", path)
+	v := second.apiClient("+12025550143")
 	assert.Contains(t, v.post("/api/v1/products/kite/reviews", `{"rating":1,"text":"darn pear"}`).body, "darn ****")
 	assert.NotContains(t, v.get("/products/kite").body, "pear", "a real list is not suggested")
+	assert.NotContains(t, v.get("/products/kite").body, "“heck”", "nor a word that is not banned")
+	merchant(second, first).saveWords("darn", "")
+	second.Kill() // and with it the embedded Redis
+
+	third := open(t, "-data", folder, "-words", path)
+	assert.Contains(t, third.Output(), path+" is not used")
+	assert.Contains(t, third.visitor().get("/api/v1/products/kite/reviews").body, "**** pear")
 }
 
 func TestAStopFinishesTheRequestUnderWay(t *testing.T) {

@@ -39,7 +39,7 @@ type Gateway struct {
 }
 
 // NewGateway returns the gateway at a URL. Keep Run going.
-func NewGateway(rawURL string) (*Gateway, error) {
+func NewGateway(rawURL string, observer purlin.Observer) (*Gateway, error) {
 	// The URL may hold a key, so no error repeats it.
 	if u, err := url.Parse(rawURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("it must be an http:// or https:// URL")
@@ -48,11 +48,14 @@ func NewGateway(rawURL string) (*Gateway, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	var err error
-	g.guard, err = resilience.New("shop-sms", resilience.Config{Timeout: gatewayTimeout, OpenFor: gatewayRest, Observer: g.observe})
+	g.guard, err = resilience.New("shop-sms", resilience.Config{Timeout: gatewayTimeout, OpenFor: gatewayRest, Observer: func(ctx context.Context, e purlin.Event) {
+		g.observe(e)
+		observer(ctx, e)
+	}})
 	return g, err
 }
 
-func (g *Gateway) observe(_ context.Context, e purlin.Event) {
+func (g *Gateway) observe(e purlin.Event) {
 	if e.Op == "breaker" && e.Outcome == "open" {
 		g.downUntil.Store(time.Now().Add(gatewayRest).UnixNano())
 	}

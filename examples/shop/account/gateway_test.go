@@ -22,7 +22,7 @@ func runGateway(t *testing.T, handler http.HandlerFunc) (_ *Gateway, stop func()
 	t.Helper()
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	g, err := NewGateway(server.URL)
+	g, err := NewGateway(server.URL, func(context.Context, purlin.Event) {})
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -1,22 +1,37 @@
 // Package admin is the merchant's back office, behind a password. It uses passhash
-// and jwtauth.
+// and jwtauth. It is pages only: the rules for what they change are each feature's.
 package admin
 
 import (
+	"context"
 	"embed"
+	"fmt"
+	"math"
 	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
 
+	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/examples/shop/catalog"
+	"github.com/purlin/purlin/examples/shop/internal/audit"
+	"github.com/purlin/purlin/examples/shop/internal/bans"
 	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/meter"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/examples/shop/order"
+	"github.com/purlin/purlin/examples/shop/photo"
 	"github.com/purlin/purlin/examples/shop/sale"
+	"github.com/purlin/purlin/examples/shop/wordlist"
 	"github.com/purlin/purlin/jwtauth"
 	"github.com/purlin/purlin/passhash"
+	"github.com/purlin/purlin/sensitive"
 )
 
 //go:embed *.html
 var templates embed.FS
+
+var errIncomplete = web.Invalid("Part of the form is missing. Load it again.")
 
 // Config is what the back office runs on. Every field is required.
 type Config struct {
@@ -25,6 +40,12 @@ type Config struct {
 	Catalog   *catalog.Service
 	Orders    *order.Service
 	Sales     *sale.Service
+	Photos    *photo.Service
+	Words     *wordlist.Service
+	Filter    sensitive.Matcher // that follows Words
+	Bans      bans.Bans
+	Queue     delayqueue.Inspector
+	Meter     *meter.Meter
 
 	// These are not the shoppers', so one browser can be both.
 	Sessions *jwtauth.Auth
@@ -43,13 +64,36 @@ func New(cfg Config) (*Service, error) {
 	return &Service{cfg, recognize}, err
 }
 
-// Require sends all but the merchant to sign in.
+// Require sends all but the merchant to sign in, and names them to the audit log.
 func (s *Service) Require(next http.Handler) http.Handler {
 	return s.recognize(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !web.IsMerchant(r) {
 			http.Redirect(w, r, "/admin/sign-in", http.StatusSeeOther)
 			return
 		}
-		next.ServeHTTP(w, r)
+		claims, _ := jwtauth.FromContext(r.Context())
+		next.ServeHTTP(w, r.WithContext(as(r, claims.Session)))
 	}))
+}
+
+// as tells apart those who share the password, by address and by session.
+func as(r *http.Request, session string) context.Context {
+	who := "Merchant at " + web.Address(r)
+	if session != "" {
+		who += fmt.Sprintf(", session %.6s", session)
+	}
+	return audit.As(r.Context(), who)
+}
+
+// newPage makes a page with the back office's tabs.
+func newPage[T any](name string) web.Page[T] { return web.NewPage[T](templates, name, "tabs.html") }
+
+// number reads a field as a whole count of steps, such as cents. For anything else it
+// gives -1, which every feature refuses.
+func number(form url.Values, field string, stepsInOne float64) int64 {
+	n, err := strconv.ParseFloat(strings.TrimSpace(form.Get(field)), 64)
+	if steps := math.Round(n * stepsInOne); err == nil && math.Abs(n*stepsInOne-steps) < 1e-6 && n >= 0 && n < 1e8 {
+		return int64(steps)
+	}
+	return -1
 }

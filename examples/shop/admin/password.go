@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/purlin/purlin/examples/shop/internal/audit"
+	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/jwtauth"
 	"github.com/purlin/purlin/passhash"
@@ -44,7 +46,12 @@ func (s *Service) FirstPassword(ctx context.Context) (string, error) {
 
 // NewPassword replaces the password, and signs the merchant out everywhere.
 func (s *Service) NewPassword(ctx context.Context) (string, error) {
-	if _, err := s.cfg.DB.ExecContext(ctx, `DELETE FROM merchants`); err != nil {
+	if err := database.InTx(ctx, s.cfg.DB, func(tx database.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM merchants`); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, "Replaced the password", "at a start with -new-password")
+	}); err != nil {
 		return "", err
 	}
 	if err := s.cfg.Sessions.LogoutAll(ctx, merchant); err != nil {
@@ -79,8 +86,11 @@ func (s *Service) SignInForm(w http.ResponseWriter, r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	pair, err := s.cfg.Sessions.Login(r.Context(), jwtauth.Identity{Subject: merchant, Roles: []string{web.MerchantRole}})
-	if err != nil {
+	var pair jwtauth.Pair
+	if err := audit.Around(as(r, ""), s.cfg.DB, "Signed in", "", func() (err error) {
+		pair, err = s.cfg.Sessions.Login(r.Context(), jwtauth.Identity{Subject: merchant, Roles: []string{web.MerchantRole}})
+		return err
+	}); err != nil {
 		return err
 	}
 	if err := s.cfg.Cookies.Set(w, pair); err != nil {

@@ -33,6 +33,15 @@ func (s *Service) TrendingAPI(w http.ResponseWriter, r *http.Request) error {
 	return web.Reply(w, http.StatusOK, trends)
 }
 
+// SuggestionsAPI lists the trending terms that start with ?q=.
+func (s *Service) SuggestionsAPI(w http.ResponseWriter, r *http.Request) error {
+	trends, err := s.suggestions(r.Context(), r.URL.Query().Get("q"))
+	if err != nil {
+		return err
+	}
+	return web.Reply(w, http.StatusOK, trends)
+}
+
 // ProductAPI returns one product.
 func (s *Service) ProductAPI(w http.ResponseWriter, r *http.Request) error {
 	offer, err := s.Offer(r.Context(), r.PathValue("id"))

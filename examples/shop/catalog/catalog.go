@@ -1,5 +1,5 @@
-// Package catalog shows products, searches them and keeps their reviews. It uses
-// cache, bloom, hotsearch and sensitive.
+// Package catalog shows products, searches and edits them, and keeps their reviews.
+// It uses cache, bloom, hotsearch and sensitive.
 package catalog
 
 import (
@@ -18,7 +18,7 @@ import (
 
 const (
 	maxID     = 64 // bytes
-	maxListed = 200
+	maxListed = 1000
 )
 
 var errNoProduct = web.Refusal(http.StatusNotFound, "not_found", "There is no such product.")
@@ -28,15 +28,16 @@ type Product struct {
 	ID          string `json:"id"`
 	Category    string `json:"category"`
 	Name        string `json:"name"`
-	Picture     string `json:"picture"`
+	Picture     string `json:"picture"`         // an emoji
+	Photo       string `json:"photo,omitempty"` // served under /photos/, and shown in its place
 	Description string `json:"description"`
 	Price       int64  `json:"price_cents"`
 }
 
-const productColumns = `id, category, name, picture, description, price`
+const productColumns = `id, category, name, picture, photo, description, price`
 
 func (p *Product) columns() []any {
-	return []any{&p.ID, &p.Category, &p.Name, &p.Picture, &p.Description, &p.Price}
+	return []any{&p.ID, &p.Category, &p.Name, &p.Picture, &p.Photo, &p.Description, &p.Price}
 }
 
 // Offer is a product with its stock, which always comes from the database.
@@ -49,16 +50,24 @@ const selectOffers = `SELECT ` + productColumns + `, stock FROM products `
 
 func (o *Offer) columns() []any { return append(o.Product.columns(), &o.Stock) }
 
+// Ranking is what the catalog needs of [hotsearch.Board].
+type Ranking interface {
+	hotsearch.Ranking
+	Suggest(ctx context.Context, prefix string, n int) ([]hotsearch.Term, error)
+}
+
 // Config is what the catalog runs on.
 type Config struct {
 	DB       *database.DB
-	Products cache.Store[Product] // with [IDs] as its filter
+	Products cache.Store[Product] // with IDs as its filter
+	IDs      *IDs
+	Viewed   *Viewed
 
-	Trending     hotsearch.Ranking
+	Trending     Ranking
 	AccountVotes ratelimit.Limiter // how many signed-in searches count, for each address
 
 	Words      sensitive.Matcher
-	WordsToTry []string // for the review form to suggest; optional
+	WordsToTry []string // harmless ones, which the review form suggests while they are banned
 }
 
 // Service is the feature's pages and API.

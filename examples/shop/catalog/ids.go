@@ -41,6 +41,14 @@ func (ids *IDs) MayContain(ctx context.Context, id string) (bool, error) {
 	return maybe, err
 }
 
+// add leaves a filter that is lost to its rebuild, since until then it hides nothing.
+func (ids *IDs) add(ctx context.Context, id string) error {
+	if err := ids.filter.Add(ctx, id); !errors.Is(err, bloom.ErrNotBuilt) {
+		return err
+	}
+	return nil
+}
+
 // Build fills the filter, unless another instance is doing so.
 func (ids *IDs) Build(ctx context.Context) error {
 	if err := ids.filter.Build(ctx, func(yield func(string, error) bool) {

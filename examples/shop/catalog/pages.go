@@ -19,7 +19,9 @@ var (
 
 type homeView struct {
 	Trending []trend
+	Viewed   []Product
 	Shelves  map[string][]Offer // by category
+	Copy     bool
 }
 
 type searchView struct {
@@ -37,15 +39,25 @@ type productView struct {
 
 // HomePage shows every product.
 func (s *Service) HomePage(w http.ResponseWriter, r *http.Request) error {
+	return s.showHome(w, r, homeView{})
+}
+
+// HomeCopy is HomePage for [web.SharedCopy]: it says that it is one.
+func (s *Service) HomeCopy(w http.ResponseWriter, r *http.Request) error {
+	return s.showHome(w, r, homeView{Copy: true})
+}
+
+func (s *Service) showHome(w http.ResponseWriter, r *http.Request, view homeView) error {
 	offers, err := s.Offers(r.Context())
 	if err != nil {
 		return err
 	}
-	view := homeView{Shelves: map[string][]Offer{}}
+	view.Shelves = map[string][]Offer{}
 	for _, offer := range offers {
 		view.Shelves[offer.Category] = append(view.Shelves[offer.Category], offer)
 	}
 	view.Trending, _ = s.trending(r.Context()) // the page is of use without
+	view.Viewed, _ = s.viewed(r.Context(), web.User(r))
 	return homePage.Show(w, r, view)
 }
 
@@ -77,12 +89,20 @@ func (s *Service) ReviewForm(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Service) showProduct(w http.ResponseWriter, r *http.Request, d draft, refusal error) (err error) {
-	view := productView{Draft: d, WordsToTry: s.cfg.WordsToTry}
+	view := productView{Draft: d}
+	for _, word := range s.cfg.WordsToTry {
+		if s.cfg.Words.Contains(word) {
+			view.WordsToTry = append(view.WordsToTry, word)
+		}
+	}
 	if view.Offer, err = s.Offer(r.Context(), r.PathValue("id")); err != nil {
 		return err
 	}
 	if view.Reviews, err = s.reviews(r.Context(), view.Product); err != nil {
 		return err
+	}
+	if user := web.User(r); user != "" {
+		_ = s.cfg.Viewed.add(r.Context(), user, view.ID) // the page is of use without
 	}
 	return productPage.Refuse(w, r, refusal, view)
 }

@@ -45,18 +45,24 @@ func (r *review) Stars() string {
 	return strings.Repeat("★", r.Rating) + strings.Repeat("☆", 5-r.Rating)
 }
 
+// tidy trims what was typed, and reports whether it can be seen, stored, and is no longer than this.
+func tidy(text *string, characters int) bool {
+	*text = strings.TrimSpace(strings.ReplaceAll(*text, "\r\n", "\n")) // a browser counts one and sends two
+	visible := func(r rune) bool { return unicode.IsGraphic(r) && !unicode.IsSpace(r) }
+	return strings.ContainsFunc(*text, visible) && utf8.RuneCountInString(*text) <= characters && database.Storable(*text)
+}
+
 // postReview replaces the user's earlier review of the product, so a double
 // click leaves one.
 func (s *Service) postReview(ctx context.Context, user, productID string, d draft) (review, error) {
 	if _, err := s.Product(ctx, productID); err != nil {
 		return review{}, err
 	}
-	text := strings.TrimSpace(strings.ReplaceAll(d.Text, "\r\n", "\n")) // a browser counts one and sends two
 	if d.Rating < 1 || d.Rating > 5 {
 		return review{}, errRating
 	}
-	visible := func(r rune) bool { return unicode.IsGraphic(r) && !unicode.IsSpace(r) }
-	if !strings.ContainsFunc(text, visible) || utf8.RuneCountInString(text) > maxReview || !database.Storable(text) {
+	text := d.Text
+	if !tidy(&text, maxReview) {
 		return review{}, errText
 	}
 

@@ -11,11 +11,13 @@ import (
 
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/hotsearch"
 )
 
 const (
-	maxQuery    = 100 // characters
-	maxTrending = 10
+	maxQuery     = 100 // characters
+	maxTrending  = 10
+	maxSuggested = 6
 )
 
 var errQuery = web.Invalid("A search needs 1 to 100 characters.")
@@ -87,7 +89,18 @@ func (s *Service) vote(r *http.Request, query string) error {
 }
 
 func (s *Service) trending(ctx context.Context) ([]trend, error) {
-	terms, err := s.cfg.Trending.Top(ctx, maxTrending)
+	return asTrends(s.cfg.Trending.Top(ctx, maxTrending))
+}
+
+// suggestions come from memory, so a page may ask at every key.
+func (s *Service) suggestions(ctx context.Context, typed string) ([]trend, error) {
+	if utf8.RuneCountInString(typed) > maxQuery {
+		return nil, errQuery
+	}
+	return asTrends(s.cfg.Trending.Suggest(ctx, typed, maxSuggested))
+}
+
+func asTrends(terms []hotsearch.Term, err error) ([]trend, error) {
 	trends := make([]trend, len(terms))
 	for i, term := range terms {
 		trends[i] = trend{term.Text, math.Round(term.Score*100) / 100}

@@ -47,6 +47,7 @@ type Order struct {
 	Name      string    `json:"product_name"`
 	Category  string    `json:"-"`
 	Picture   string    `json:"-"`
+	Photo     string    `json:"-"`
 	Quantity  int       `json:"quantity"`
 	Total     int64     `json:"total_cents"`
 	Placed    time.Time `json:"placed_at"`
@@ -57,13 +58,13 @@ type Order struct {
 
 // selectOwn starts every read, so that none can return another buyer's order.
 const selectOwn = `
-	SELECT o.id, o.status, p.id, p.name, p.category, p.picture, o.quantity, o.total, o.placed_at, o.pay_by,
+	SELECT o.id, o.status, p.id, p.name, p.category, p.picture, p.photo, o.quantity, o.total, o.placed_at, o.pay_by,
 		o.hurried_at IS NOT NULL, COALESCE(o.sale_id, '')
 	FROM orders o JOIN products p ON p.id = o.product_id WHERE o.user_id = ? `
 
 func (o *Order) columns() []any {
 	return []any{
-		&o.ID, &o.Status, &o.ProductID, &o.Name, &o.Category, &o.Picture,
+		&o.ID, &o.Status, &o.ProductID, &o.Name, &o.Category, &o.Picture, &o.Photo,
 		&o.Quantity, &o.Total, database.Time(&o.Placed), database.Time(&o.PayBy), &o.Hurried, &o.SaleID,
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/purlin/purlin/examples/shop/internal/connect"
 	"github.com/purlin/purlin/examples/shop/internal/crowd"
 	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/sale"
 	"github.com/purlin/purlin/jwtauth"
 )
 
@@ -73,6 +74,8 @@ func parseConfig(args []string) (cfg config, err error) {
 		return cfg, errors.New("it takes flags only; see -help")
 	case cfg.buyers < 1 || cfg.buyers > 200_000 || cfg.connections < 1 || cfg.connections > 2_000:
 		return cfg, errors.New("-buyers must be from 1 to 200000, and -connections from 1 to 2000")
+	case cfg.units < 1 || cfg.units > sale.MaxUnits:
+		return cfg, fmt.Errorf("-units must be from 1 to %d", sale.MaxUnits)
 	case cfg.shops != "" && (cfg.data == "" || cfg.redis == ""):
 		return cfg, errors.New("-shop needs that shop's -data and -redis; its embedded Redis cannot be reached from outside")
 	case cfg.shops != "" && (cfg.amqp != "" || cfg.cpuProfile != ""):

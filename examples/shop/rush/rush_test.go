@@ -25,6 +25,7 @@ func TestFlagsThatCannotWorkAreRefused(t *testing.T) {
 		"not a loopback address": {"-redis", "redis://redis.example"},
 		"needs that shop's":      {"-shop", "http://127.0.0.1:8080"},
 		"-buyers must be":        {"-buyers", "-1"},
+		"-units must be":         {"-units", "0"},
 	} {
 		_, err := parseConfig(args)
 		assert.ErrorContains(t, err, want)

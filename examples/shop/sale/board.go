@@ -2,12 +2,13 @@ package sale
 
 import (
 	"context"
+	"database/sql"
 	"errors"
-	"log/slog"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/purlin/purlin/examples/shop/internal/chore"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/flashsale"
@@ -28,6 +29,7 @@ type Sale struct {
 	Name       string    `json:"product_name"`
 	Category   string    `json:"-"`
 	Picture    string    `json:"-"`
+	Photo      string    `json:"-"`
 	UsualPrice int64     `json:"usual_price_cents"`
 	Price      int64     `json:"price_cents"`
 	Units      int       `json:"units"`
@@ -39,7 +41,8 @@ type Sale struct {
 	State    State `json:"state"`
 	StartsIn int64 `json:"starts_in_ms"`
 
-	behind bool // Redis was sold out, and the database was not
+	paused sql.NullBool // null if it never was
+	behind bool         // Redis was sold out, and the database was not
 }
 
 // State is where a sale stands.
@@ -49,24 +52,27 @@ type State string
 const (
 	Soon    State = "soon"
 	Open    State = "open"
+	Paused  State = "paused"
 	SoldOut State = "sold_out"
 	Ended   State = "ended"
 )
 
 func (s *Sale) columns() []any {
 	return []any{
-		&s.ID, &s.ProductID, &s.Name, &s.Category, &s.Picture, &s.UsualPrice,
-		&s.Price, &s.Units, &s.Left, database.Time(&s.Start), database.Time(&s.End),
+		&s.ID, &s.ProductID, &s.Name, &s.Category, &s.Picture, &s.Photo, &s.UsualPrice,
+		&s.Price, &s.Units, &s.Left, database.Time(&s.Start), database.Time(&s.End), &s.paused,
 	}
 }
 
 func (s *Sale) at(now time.Time) Sale {
 	sale := *s
 	switch {
-	case now.Before(s.Start):
-		sale.State, sale.StartsIn = Soon, s.Start.Sub(now).Milliseconds()+1
 	case !now.Before(s.End):
 		sale.State = Ended
+	case s.paused.Bool:
+		sale.State = Paused
+	case now.Before(s.Start):
+		sale.State, sale.StartsIn = Soon, s.Start.Sub(now).Milliseconds()+1
 	case s.Left == 0:
 		sale.State = SoldOut
 	default:
@@ -110,7 +116,7 @@ func (s *Service) Refresh(ctx context.Context) error {
 	defer cancel()
 
 	sales, err := database.Select(ctx, s.cfg.DB, (*Sale).columns, `
-		SELECT s.id, p.id, p.name, p.category, p.picture, p.price, s.price, s.units, s.stock, s.starts_at, s.ends_at
+		SELECT s.id, p.id, p.name, p.category, p.picture, p.photo, p.price, s.price, s.units, s.stock, s.starts_at, s.ends_at, s.paused
 		FROM sales s JOIN products p ON p.id = s.product_id
 		WHERE s.ends_at > ? ORDER BY s.starts_at DESC LIMIT ?`, listedSince(), maxListed)
 	if err != nil {
@@ -130,11 +136,15 @@ func (s *Service) prepare(ctx context.Context, sale *Sale) error {
 	if err := s.cfg.Sales.Prepare(ctx, plan, sold); err != nil {
 		return err
 	}
+	if err := s.tellPause(ctx, sale); err != nil {
+		return err
+	}
 	unreserved, err := s.cfg.Sales.Remaining(ctx, sale.ID)
 	if err != nil {
 		return err
 	}
-	// For a moment, that is an order being written. If it lasts, a failover has lost a unit.
+	// For a moment, that is an order being written. If it lasts, a failover has lost a unit,
+	// or a crash has cut AddUnits short.
 	sale.behind = unreserved == 0 && sale.Left > 0
 	sale.Left = min(sale.Left, unreserved)
 	if before, _ := s.find(sale.ID); sale.behind && before.behind {
@@ -148,16 +158,5 @@ func (s *Service) prepare(ctx context.Context, sale *Sale) error {
 
 // RunBoard refreshes the board until ctx ends.
 func (s *Service) RunBoard(ctx context.Context) error {
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(refreshEvery):
-		}
-		err := s.Refresh(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			slog.ErrorContext(ctx, "the sales were not refreshed", "error", err)
-		}
-		failing = err != nil
-	}
+	return chore.Repeat(ctx, refreshEvery, nil, "the sales were not refreshed", s.Refresh)
 }

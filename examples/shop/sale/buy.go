@@ -58,7 +58,7 @@ func (s *Service) reserve(ctx context.Context, saleID, buyer, pass string) (key 
 	sale, err := s.find(saleID)
 	if err != nil {
 		return "", err
-	} else if sale.State == Soon {
+	} else if sale.State == Soon || sale.State == Paused {
 		return "", errNotOpen
 	}
 	if err := s.cfg.Sales.CheckPass(ctx, saleID, buyer, pass); err != nil {

@@ -7,8 +7,10 @@
 package sale
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net/http"
 	"regexp"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	"time"
 
 	"github.com/purlin/purlin/captcha"
+	"github.com/purlin/purlin/examples/shop/internal/audit"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/web"
 	"github.com/purlin/purlin/examples/shop/order"
@@ -23,8 +26,10 @@ import (
 	"github.com/purlin/purlin/push"
 )
 
+// MaxUnits is the most that a sale can have.
+const MaxUnits = 100_000
+
 const (
-	maxUnits = 100_000
 	maxPrice = 100_000_000 // cents
 	maxTime  = 30 * 24 * time.Hour
 )
@@ -79,27 +84,35 @@ func Create(ctx context.Context, db *database.DB, p Plan) error {
 		return errID
 	case !database.Storable(p.ProductID):
 		return errProduct
-	case p.Units < 1 || p.Units > maxUnits:
+	case p.Units < 1 || p.Units > MaxUnits:
 		return errUnits
 	case p.Price < 1 || p.Price > maxPrice:
 		return errPrice
 	case p.Delay < 0 || p.Delay > maxTime || p.Lasts < time.Minute || p.Lasts > maxTime:
 		return errTimes
 	}
-	var products, listed int
-	switch err := db.QueryRowContext(ctx, `SELECT (SELECT COUNT(*) FROM products WHERE id = ?), (SELECT COUNT(*) FROM sales WHERE ends_at > ?)`,
-		p.ProductID, listedSince()).Scan(&products, &listed); {
-	case err != nil:
+	return database.InTx(ctx, db, func(tx database.Tx) error { return p.insert(ctx, tx) })
+}
+
+func (p Plan) insert(ctx context.Context, tx database.Tx) error {
+	// This locks the product's row, so that a plan's second copy waits, and finds the first.
+	if found, err := database.Changed(tx.ExecContext(ctx, `UPDATE products SET stock = stock WHERE id = ?`, p.ProductID)); err != nil || !found {
+		return cmp.Or[error](err, errProduct)
+	}
+	var made, listed int
+	switch err := tx.QueryRowContext(ctx, `SELECT (SELECT COUNT(*) FROM sales WHERE id = ?), (SELECT COUNT(*) FROM sales WHERE ends_at > ?)`,
+		p.ID, listedSince()).Scan(&made, &listed); {
+	case err != nil || made > 0:
 		return err
-	case products == 0:
-		return errProduct
 	case listed >= maxListed:
 		return errFullList
 	}
 	start := time.Now().Add(p.Delay)
-	_, err := db.ExecContext(ctx, `INSERT INTO sales (id, product_id, price, units, stock, starts_at, ends_at) VALUES (?, ?, ?, ?, ?, ?, ?)`+
-		db.OrUpdate(`id`)+`id = ?`, p.ID, p.ProductID, p.Price, p.Units, p.Units, start.UnixMilli(), start.Add(p.Lasts).UnixMilli(), p.ID)
-	return err
+	if _, err := tx.ExecContext(ctx, `INSERT INTO sales (id, product_id, price, units, stock, starts_at, ends_at) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		p.ID, p.ProductID, p.Price, p.Units, p.Units, start.UnixMilli(), start.Add(p.Lasts).UnixMilli()); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, "Started a sale", fmt.Sprintf("%s: %d at %s", label(p.ID, p.ProductID), p.Units, web.Money(p.Price)))
 }
 
 // CreateFirst gives a shop that has never had a sale one to try. Call it under a lock.

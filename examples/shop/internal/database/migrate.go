@@ -19,6 +19,7 @@ import (
 //   - End each statement with ";" at the end of a line.
 //   - Use $KEY for an id or other text of up to 255 bytes that is indexed or
 //     compared, and $TEXT for prose. Both keep case, accents and emoji.
+//     $BLOB holds up to 16 MB of bytes.
 //   - Write FOREIGN KEY apart from its column, or MySQL ignores it.
 //   - Keep rows and tables in different files: MySQL commits at each CREATE or ALTER.
 //
@@ -27,12 +28,12 @@ var migrations embed.FS
 
 var statementEnd = regexp.MustCompile(`;\r?\n`)
 
-// dialects says what $KEY and $TEXT stand for, and how a migration shuts others
-// out until its connection closes.
-var dialects = map[outbox.Dialect]struct{ key, text, lock string }{
-	outbox.SQLite:   {`TEXT`, `TEXT`, `SELECT 1`}, // its BEGIN does that
-	outbox.Postgres: {`TEXT COLLATE "C"`, `TEXT COLLATE "C"`, `SELECT 1 FROM pg_advisory_lock(hashtext('shop migration'))`},
-	outbox.MySQL:    {`VARBINARY(255)`, `TEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin`, `SELECT 1 FROM DUAL WHERE GET_LOCK(DATABASE(), 3600)`},
+// dialects says what $KEY, $TEXT and $BLOB stand for, and how a migration shuts
+// others out until its connection closes.
+var dialects = map[outbox.Dialect]struct{ key, text, blob, lock string }{
+	outbox.SQLite:   {`TEXT`, `TEXT`, `BLOB`, `SELECT 1`}, // its BEGIN does that
+	outbox.Postgres: {`TEXT COLLATE "C"`, `TEXT COLLATE "C"`, `BYTEA`, `SELECT 1 FROM pg_advisory_lock(hashtext('shop migration'))`},
+	outbox.MySQL:    {`VARBINARY(255)`, `TEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin`, `MEDIUMBLOB`, `SELECT 1 FROM DUAL WHERE GET_LOCK(DATABASE(), 3600)`},
 }
 
 // Migrate brings the schema up to date. Several processes may do so at once.
@@ -78,7 +79,8 @@ func (s Session) runNew(ctx context.Context, files fs.FS) error {
 	if version > len(names) {
 		return fmt.Errorf("a newer shop wrote this database: its schema is version %d, and this shop knows %d", version, len(names))
 	}
-	types := strings.NewReplacer("$KEY", dialects[s.Dialect].key, "$TEXT", dialects[s.Dialect].text)
+	dialect := dialects[s.Dialect]
+	types := strings.NewReplacer("$KEY", dialect.key, "$TEXT", dialect.text, "$BLOB", dialect.blob)
 	for i, name := range names[version:] {
 		script, err := fs.ReadFile(files, name)
 		if err != nil {

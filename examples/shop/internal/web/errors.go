@@ -44,7 +44,7 @@ func TooMany(why string, wait time.Duration) *Error {
 var (
 	errNotFound    = Refusal(http.StatusNotFound, "not_found", "There is nothing at this address.")
 	errMethod      = Refusal(http.StatusMethodNotAllowed, "method_not_allowed", "This address does not take that method.")
-	errTooLarge    = Refusal(http.StatusRequestEntityTooLarge, "too_large", "The request's body is over 64 KiB.")
+	errTooSlow     = Refusal(http.StatusRequestTimeout, "too_slow", "The request took too long to arrive. Check your connection and try again.")
 	errHost        = Refusal(http.StatusMisdirectedRequest, "wrong_host", "This shop answers only as localhost or a loopback address.")
 	errCrossOrigin = Refusal(http.StatusForbidden, "cross_origin", "The request comes from another site.")
 	errSignIn      = Refusal(http.StatusUnauthorized, "sign_in_required", "Sign in first.")
@@ -78,6 +78,11 @@ func explain(err error) *Error {
 		return refusal
 	}
 	if limit, ok := errors.AsType[*ratelimit.LimitError](err); ok {
+		if limit.Banned {
+			ban := TooMany("You are banned for sending far too many requests.", limit.RetryAfter)
+			ban.Code = "banned"
+			return ban
+		}
 		return TooMany("That is too many requests.", limit.RetryAfter)
 	}
 	switch {

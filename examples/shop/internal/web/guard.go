@@ -1,43 +1,23 @@
 package web
 
 import (
-	"context"
-	"io"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
 	"strings"
-	"time"
-)
-
-// Limits on every request.
-const (
-	RequestTimeout = 10 * time.Second
-	MaxBody        = 64 << 10 // bytes
 )
 
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// Protect bounds a request's time and size, and sets the headers of every answer.
+// Protect sets the headers of every answer.
 func Protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
-		ctx, cancel := context.WithTimeout(r.Context(), RequestTimeout)
-		defer cancel()
-		r = r.WithContext(ctx)
-		r.Body = http.MaxBytesReader(w, r.Body, MaxBody)
-		if r.ContentLength > MaxBody {
-			// Running into the limit has net/http close the connection gently. A reset
-			// could reach the client before the answer.
-			_, _ = io.Copy(io.Discard, r.Body)
-			Fail(w, r, errTooLarge)
-			return
-		}
 		next.ServeHTTP(w, r)
 	})
 }

@@ -3,9 +3,12 @@ package web
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
+	"os"
 
+	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/idempotency"
 )
 
@@ -33,7 +36,9 @@ var keyCodes = map[int]string{
 }
 
 func refuseKey(w http.ResponseWriter, r *http.Request, err error) {
-	if status, detail := idempotency.Status(err); keyCodes[status] != "" {
+	if errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, purlin.ErrUnavailable) {
+		err = errTooSlow
+	} else if status, detail := idempotency.Status(err); keyCodes[status] != "" {
 		err = Refusal(status, keyCodes[status], detail)
 	}
 	Fail(w, r, err)

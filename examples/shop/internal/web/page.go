@@ -29,12 +29,14 @@ type frame[T any] struct {
 	SignedIn bool
 	Merchant bool
 	Here     string // where signing in should lead back to
+	Done     string // what the form that led here has done: the URL's ?done=
 }
 
 // NewPage parses a feature's embedded templates, and panics if it cannot.
 func NewPage[T any](templates fs.FS, names ...string) Page[T] {
 	layout := template.New("layout.html").Funcs(template.FuncMap{
-		"money":    func(cents int64) string { return fmt.Sprintf("$%d.%02d", cents/100, cents%100) },
+		"money":    Money,
+		"prefix":   strings.HasPrefix,
 		"duration": Duration,
 		"png":      func(c captcha.Challenge) template.URL { return template.URL(c.DataURL()) },
 	})
@@ -49,7 +51,9 @@ func (p Page[T]) Show(w http.ResponseWriter, r *http.Request, data T) error {
 // Refuse shows the page with why its form was refused, if it was, so that nothing
 // typed is lost. It returns a reason that is not an [Error], and writes nothing.
 func (p Page[T]) Refuse(w http.ResponseWriter, r *http.Request, reason error, data T) error {
-	status, f := http.StatusOK, frame[T]{Data: data, SignedIn: User(r) != "", Merchant: IsMerchant(r), Here: r.URL.RequestURI()}
+	status, f := http.StatusOK, frame[T]{
+		Data: data, SignedIn: User(r) != "", Merchant: IsMerchant(r), Here: r.URL.RequestURI(), Done: r.URL.Query().Get("done"),
+	}
 	if refusal, ok := errors.AsType[*Error](reason); ok {
 		refusal.setHeaders(w.Header())
 		status, f.Problem = refusal.Status, refusal.Message
@@ -81,6 +85,9 @@ func Static(w http.ResponseWriter, r *http.Request) error {
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 	return nil
 }
+
+// Money writes a price, such as "$12.50".
+func Money(cents int64) string { return fmt.Sprintf("$%d.%02d", cents/100, cents%100) }
 
 // Duration writes a time as people say it, such as "1 minute 30 seconds".
 func Duration(d time.Duration) string {

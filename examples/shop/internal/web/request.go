@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/purlin/purlin/jwtauth"
@@ -61,8 +62,10 @@ func ReadForm(r *http.Request) (url.Values, error) {
 }
 
 func unreadable(err error, message string) *Error {
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return errTooLarge
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge(over.Limit)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return errTooSlow
 	}
 	return Refusal(http.StatusBadRequest, "malformed", message)
 }

@@ -11,30 +11,43 @@ import (
 // Handler answers a request, or writes nothing and returns an error for [Fail].
 type Handler func(http.ResponseWriter, *http.Request) error
 
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := h(w, r); err != nil {
+		Fail(w, r, err)
+	}
+}
+
 // Middleware is what Purlin's Middleware functions return.
 type Middleware = func(http.Handler) http.Handler
 
 // Router adds routes to a mux, behind the middleware that it has gathered.
 type Router struct {
-	mux   *http.ServeMux
-	chain []Middleware
+	mux    *http.ServeMux
+	chain  []Middleware
+	bounds bounds
 }
 
-// NewRouter returns a router with no middleware.
-func NewRouter(mux *http.ServeMux) Router { return Router{mux: mux} }
+// NewRouter returns a router with no middleware, whose requests are held to
+// [MaxBody] and [RequestTimeout].
+func NewRouter(mux *http.ServeMux) Router {
+	return Router{mux: mux, bounds: bounds{MaxBody, RequestTimeout}}
+}
 
 // With returns a router whose requests also pass these, in order.
 func (rt Router) With(more ...Middleware) Router {
-	return Router{rt.mux, slices.Concat(rt.chain, more)}
+	rt.chain = slices.Concat(rt.chain, more)
+	return rt
+}
+
+// ForUploads returns a router whose handlers may call [ReadUpload].
+func (rt Router) ForUploads() Router {
+	rt.bounds = bounds{MaxUpload + MaxBody, uploadTimeout + RequestTimeout}
+	return rt
 }
 
 // Handle adds a route. The pattern is [http.ServeMux]'s.
 func (rt Router) Handle(pattern string, h Handler) {
-	rt.Mount(pattern, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := h(w, r); err != nil {
-			Fail(w, r, err)
-		}
-	}))
+	rt.Mount(pattern, h)
 }
 
 // Mount is Handle for a handler that answers its own errors.
@@ -42,7 +55,7 @@ func (rt Router) Mount(pattern string, next http.Handler) {
 	for _, wrap := range slices.Backward(rt.chain) {
 		next = wrap(next)
 	}
-	rt.mux.Handle(pattern, next)
+	rt.mux.Handle(pattern, rt.bounds.hold(next))
 }
 
 // HandleUnmatched answers 404 and 405 under a prefix, where the mux would use

@@ -20,7 +20,44 @@ CREATE TABLE products (
     price          BIGINT NOT NULL CHECK (price >= 0),
     starting_stock INTEGER NOT NULL,
     stock          INTEGER NOT NULL,
+    photo          $KEY NOT NULL DEFAULT '', -- shown in place of the picture, which is an emoji
+    edition        $KEY NOT NULL DEFAULT '', -- changes with each of the merchant's edits
     CHECK (stock BETWEEN 0 AND starting_stock)
+);
+
+-- A product's latest upload. Its bytes are dropped once it is done or has failed.
+CREATE TABLE uploads (
+    product_id $KEY PRIMARY KEY,
+    id         $KEY NOT NULL,
+    status     $KEY NOT NULL CHECK (status IN ('waiting', 'working', 'done', 'failed')),
+    tries      INTEGER NOT NULL,
+    reason     $TEXT NOT NULL, -- why it failed
+    original   $BLOB,
+    FOREIGN KEY (product_id) REFERENCES products (id)
+);
+
+CREATE TABLE photos (
+    id         $KEY PRIMARY KEY,
+    product_id $KEY NOT NULL UNIQUE,
+    jpeg       $BLOB NOT NULL,
+    FOREIGN KEY (product_id) REFERENCES products (id)
+);
+
+-- One row. The lists are text, as sensitive.ReadWords reads it.
+CREATE TABLE word_lists (
+    id      INTEGER PRIMARY KEY,
+    edition $KEY NOT NULL,    -- a digest of both
+    edited  INTEGER NOT NULL, -- 1 once the merchant has saved them
+    banned  $BLOB NOT NULL,
+    allowed $BLOB NOT NULL
+);
+
+CREATE TABLE audit_log (
+    id      $KEY PRIMARY KEY, -- sorts by time
+    done_at BIGINT NOT NULL,
+    who     $TEXT NOT NULL,
+    what    $TEXT NOT NULL,
+    detail  $TEXT NOT NULL
 );
 
 CREATE TABLE reviews (
@@ -44,6 +81,7 @@ CREATE TABLE sales (
     stock      INTEGER NOT NULL,
     starts_at  BIGINT NOT NULL,
     ends_at    BIGINT NOT NULL,
+    paused     INTEGER, -- 1 or 0, and NULL if it never was
     CHECK (stock BETWEEN 0 AND units),
     FOREIGN KEY (product_id) REFERENCES products (id)
 );

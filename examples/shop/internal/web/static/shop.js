@@ -76,16 +76,52 @@ if (reservation) {
   setInterval(poll, 2000);
 }
 
-// A live list reads itself from a new copy of its page whenever there is news.
-const live = document.querySelector("[data-live]");
-if (live) {
-  let latest = 0;
-  const reread = async () => {
-    const turn = ++latest;
-    const answer = await fetch(live.dataset.page).catch(() => null);
-    if (!answer?.ok) return;
-    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector("[data-live]");
-    if (fresh && turn === latest && fresh.innerHTML !== live.innerHTML) live.replaceChildren(...fresh.childNodes);
-  };
-  listen(live.dataset.live, reread, reread);
-}
+// The search box is a combobox: arrows choose a suggestion, Enter takes it, Escape closes the list.
+const search = document.querySelector(".search input");
+const suggestions = search.form.appendChild(document.createElement("ul"));
+Object.assign(suggestions, { id: "suggestions", className: "suggestions", role: "listbox", ariaLabel: "Suggestions", hidden: true });
+Object.assign(search, { role: "combobox", ariaAutoComplete: "list", ariaExpanded: "false" });
+search.setAttribute("aria-controls", suggestions.id);
+
+const chosen = () => suggestions.querySelector("[aria-selected=true]");
+const choose = (option) => {
+  for (const each of suggestions.children) each.ariaSelected = each === option;
+  if (option) search.setAttribute("aria-activedescendant", option.id);
+  else search.removeAttribute("aria-activedescendant");
+};
+let asking; // the timer of the one question whose answer is still wanted
+const suggest = (terms) => {
+  clearTimeout(asking);
+  asking = null;
+  suggestions.replaceChildren(...terms.map(({ term }, i) =>
+    Object.assign(document.createElement("li"), { id: `suggestion-${i}`, role: "option", textContent: term })));
+  suggestions.hidden = terms.length === 0;
+  search.ariaExpanded = terms.length > 0;
+  choose(null);
+};
+search.addEventListener("input", () => {
+  if (!search.value.trim()) return suggest([]);
+  choose(null);
+  clearTimeout(asking);
+  const mine = asking = setTimeout(async () => {
+    const answer = await fetch(`/api/v1/suggestions?${new URLSearchParams({ q: search.value })}`).catch(() => null);
+    const terms = answer?.ok ? (await answer.json()).data : [];
+    if (asking === mine) suggest(terms);
+  }, 150);
+});
+search.addEventListener("keydown", (event) => {
+  if (suggestions.hidden || event.isComposing) return;
+  if (event.key === "Enter" && chosen()) search.value = chosen().textContent;
+  if (event.key === "ArrowDown") choose(chosen() ? chosen().nextSibling : suggestions.firstChild);
+  else if (event.key === "ArrowUp") choose(chosen() ? chosen().previousSibling : suggestions.lastChild);
+  else if (event.key === "Escape") suggest([]);
+  else return;
+  event.preventDefault();
+});
+search.addEventListener("blur", () => suggest([]));
+suggestions.addEventListener("mousedown", (event) => event.preventDefault()); // or the box would blur first
+suggestions.addEventListener("click", ({ target }) => {
+  if (target.role !== "option") return;
+  search.value = target.textContent;
+  search.form.requestSubmit();
+});

@@ -1,0 +1,277 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"html"
+	"image"
+	"image/color"
+	"image/jpeg"
+	"maps"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/redisqueue"
+	"github.com/purlin/purlin/examples/shop/catalog"
+	"github.com/purlin/purlin/examples/shop/internal/connect"
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/examples/shop/internal/dbtest"
+	"github.com/purlin/purlin/examples/shop/sale"
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+// merchantsRoutes reads routes.go, so that a new route cannot be left out.
+func merchantsRoutes(t *testing.T) (routes []string) {
+	t.Helper()
+	source, err := os.ReadFile("routes.go")
+	require.NoError(t, err)
+	for _, match := range regexp.MustCompile(`"(\w+ /admin[^"]*)"`).FindAllStringSubmatch(string(source), -1) {
+		if !strings.HasSuffix(match[1], "/sign-in") {
+			routes = append(routes, strings.ReplaceAll(match[1], "{id}", "kite"))
+		}
+	}
+	require.Greater(t, len(routes), 20)
+	return routes
+}
+
+// picture is a JPEG of a sunset, more or less.
+func picture(t *testing.T, width, height int) []byte {
+	t.Helper()
+	sky := image.NewRGBA(image.Rect(0, 0, width, height))
+	for i := range width * height {
+		sky.SetRGBA(i%width, i/width, color.RGBA{uint8(90 + 160*i/width/height), 130, uint8(200 - 120*(i%width)/width), 255})
+	}
+	var file bytes.Buffer
+	require.NoError(t, jpeg.Encode(&file, sky, nil))
+	return file.Bytes()
+}
+
+// upload posts a multipart form, from names and contents in turn.
+func (v *visitor) upload(path string, fields ...string) answer {
+	var body bytes.Buffer
+	form := multipart.NewWriter(&body)
+	for pair := range slices.Chunk(fields, 2) {
+		assert.NoError(v.t, form.WriteField(pair[0], pair[1]))
+	}
+	assert.NoError(v.t, form.Close())
+	return v.send(http.MethodPost, path, &body, "Content-Type", form.FormDataContentType())
+}
+
+// formOf returns a page's inputs as they are filled in, with changes from names and values in turn.
+func formOf(page answer, changes ...string) url.Values {
+	form := url.Values{}
+	for _, input := range regexp.MustCompile(`<input[^>]* name="(\w+)"[^>]* value="(.*?)"`).FindAllStringSubmatch(page.body, -1) {
+		form.Set(input[1], html.UnescapeString(input[2]))
+	}
+	for pair := range slices.Chunk(changes, 2) {
+		form.Set(pair[0], pair[1])
+	}
+	return form
+}
+
+func (v *visitor) saveWords(banned, allowed string) answer {
+	return v.upload("/admin/words", "edition", formOf(v.get("/admin/words")).Get("edition"), "banned", banned, "allowed", allowed)
+}
+
+func (v *visitor) masked(text string) string {
+	return find(`would read: <strong dir="auto">(.*?)<`, v.get("/admin/words?try="+url.QueryEscape(text)).body)
+}
+
+// buryLetters sends the shop's queue messages that it cannot read, and waits until it has given up.
+func buryLetters(t *testing.T, redis *testserver.Redis, bodies ...string) {
+	t.Helper()
+	queue, err := redisqueue.New(redis.Client(), "shop-unpaid", delayqueue.Config{})
+	require.NoError(t, err)
+	defer queue.Close()
+	for _, body := range bodies {
+		_, err := queue.Schedule(t.Context(), delayqueue.Message{Body: []byte(body)})
+		require.NoError(t, err)
+	}
+	eventually(t, func() bool {
+		stats, err := queue.Stats(t.Context())
+		return err == nil && stats.Dead == len(bodies)
+	})
+}
+
+// office is the merchant at one instance, and a buyer at another.
+type office struct {
+	t          *testing.T
+	boss, ann  *visitor
+	bossBeside *visitor // at the buyer's instance
+	redis      *testserver.Redis
+	db         *database.DB
+}
+
+// The parts share their instances, since starting those is most of the cost.
+func TestWhatTheMerchantDoesAtOneInstanceHoldsAtAnother(t *testing.T) {
+	dbtest.EachURL(t, func(t *testing.T, dbURL string) {
+		redis, folder := testserver.RealRedis(t), t.TempDir()
+		args := []string{"-db", dbURL, "-data", folder, "-redis", "redis://" + redis.Addr}
+		a, b := launch(t, args...), launch(t, args...)
+		o := office{t: t, boss: merchant(a.ready(), b.ready()), ann: b.browser("+12025550143"), redis: redis}
+		o.bossBeside = o.boss.at(b)
+		u, err := connect.ParseURL(dbURL)
+		if dbURL == "" {
+			o.db, err = database.OpenFile(t.Context(), filepath.Join(folder, "shop.db"))
+		} else if err == nil {
+			o.db, err = database.OpenURL(u)
+		}
+		require.NoError(t, err)
+		defer o.db.Close()
+
+		o.aNewProductIsFoundAtOnce()
+		o.editingStockKeepsTheBooks()
+		o.aPhotoIsServedOnlyAsMadeAnew()
+		o.aSaleIsPausedToppedUpAndEnded()
+		o.noChangeIsMadeWithoutItsEntry()
+		eventually(t, func() bool { return strings.Contains(o.boss.get("/admin/charts").body, "2 are reporting") })
+		assert.Contains(t, o.boss.get("/admin/charts").body, "<h2>authcode</h2>", "only the other instance has sent a code")
+		o.wordsReachBothAndOutliveRedis(func() *visitor { return merchant(b, a) })
+	})
+}
+
+func (o office) entries(what string) int {
+	return strings.Count(o.boss.get("/admin/log").body, "<strong>"+what+"</strong>")
+}
+
+func (o office) aNewProductIsFoundAtOnce() {
+	o.ann.get("/api/v1/products/lamp").is(404, "not_found")
+	form := url.Values{"id": {"lamp"}, "name": {"Lamp"}, "category": {"Desk"}, "picture": {"💡"}, "description": {"Bright."}, "price": {"1.15"}, "stock": {"5"}}
+	for field, value := range map[string]string{"id": "a/b", "name": " ", "category": "\x00", "picture": "", "description": "\xff", "price": "0", "stock": "-1"} {
+		bad := maps.Clone(form)
+		bad.Set(field, value)
+		assert.Equal(o.t, http.StatusUnprocessableEntity, o.boss.submit("/admin/new-product", bad).status, field)
+	}
+	for range 2 {
+		assert.Equal(o.t, "/admin/products/lamp", o.boss.submit("/admin/new-product", form).path)
+	}
+	assert.Equal(o.t, 5, o.ann.stock("lamp"))
+	assert.Equal(o.t, 1, o.entries("Added a product"))
+	form.Set("id", "kite")
+	assert.Contains(o.t, o.boss.submit("/admin/new-product", form).body, "Another product has that id")
+}
+
+func (o office) editingStockKeepsTheBooks() {
+	const path = "/admin/products/teapot"
+	page := o.boss.get(path)
+	edit := func(page answer, changes ...string) answer {
+		return o.boss.submit(path, formOf(page, append(changes, "description", "It pours.")...))
+	}
+	o.ann.buy("teapot") // 2 of 20, while the form is open
+	assert.Equal(o.t, http.StatusConflict, edit(page, "stock", "1").status, "that takes away more than there is")
+	for range 2 {
+		assert.Contains(o.t, edit(page, "stock", "25", "name", "Big pot").body, "Saved.")
+	}
+	offer := data[catalog.Offer](o.ann.get("/api/v1/products/teapot"), 200, "ok")
+	assert.Equal(o.t, "Big pot", offer.Name, "her order had cached the old one")
+	assert.Equal(o.t, 23, offer.Stock)
+	assert.Equal(o.t, 1, o.entries("Edited a product"))
+
+	refused := edit(page, "name", "From an old tab")
+	assert.Equal(o.t, http.StatusConflict, refused.status)
+	assert.Contains(o.t, edit(refused).body, "<h1>From an old tab</h1>", "nothing typed is lost")
+	var starting int
+	require.NoError(o.t, o.db.QueryRowContext(o.t.Context(), `SELECT starting_stock FROM products WHERE id = 'teapot'`).Scan(&starting))
+	assert.Equal(o.t, o.ann.stock("teapot")+2, starting)
+}
+
+func (o office) aPhotoIsServedOnlyAsMadeAnew() {
+	const path = "/admin/products/kite/photo"
+	photo := func() string { return data[catalog.Offer](o.ann.get("/api/v1/products/kite"), 200, "ok").Photo }
+	status := func(text string) {
+		eventually(o.t, func() bool { return strings.Contains(o.bossBeside.get(path).body, text) })
+	}
+	file := string(picture(o.t, 64, 48))
+	require.Empty(o.t, photo())
+	o.boss.upload(path, "file", file+strings.Repeat("<script>", 10_000))
+	status("Buyers see this photo")
+	first := photo()
+	served := o.ann.get("/photos/" + first)
+	assert.Equal(o.t, "image/jpeg", served.header.Get("Content-Type"))
+	assert.NotContains(o.t, served.body, "<script>")
+	_, err := jpeg.Decode(strings.NewReader(served.body))
+	require.NoError(o.t, err)
+
+	o.boss.upload(path, "file", file[:len(file)-100])
+	status("damaged or cut short")
+	assert.Equal(o.t, first, photo())
+	o.boss.upload(path, "remove", "")
+	assert.Empty(o.t, photo())
+	assert.Equal(o.t, http.StatusNotFound, o.ann.get("/photos/"+first).status)
+}
+
+func (o office) aSaleIsPausedToppedUpAndEnded() {
+	form := saleForm(o.boss, "1", "0")
+	id := form.Get("id")
+	press := func(button string) answer {
+		return o.boss.submit("/admin/sales/"+id, url.Values{"do": {button}, "had": {"1"}, "units": {"2"}})
+	}
+	await := func(state sale.State) {
+		eventually(o.t, func() bool { return data[sale.Sale](o.ann.get("/api/v1/sales/"+id), 200, "ok").State == state })
+	}
+	inRedis := func(field string) string {
+		return o.redis.Admin().HGet(o.t.Context(), "shop:flashsale:v1:{"+id+"}", field).Val()
+	}
+	o.boss.submit("/admin/sales", form)
+	o.ann.awaitSale(id, 1)
+	address := o.ann.address(id)
+
+	press("pause")
+	await(sale.Paused)
+	assert.Equal(o.t, "1", inRedis("paused"))
+	o.ann.post("/api/v1/sales/"+id+"/captchas", "").is(409, "not_open")
+	press("add")
+	assert.Contains(o.t, press("add").body, "3 of 3 left")
+	assert.Equal(o.t, "3", inRedis("left"))
+	press("resume")
+	await(sale.Open)
+	o.ann.win(address)
+	press("end")
+	await(sale.Ended)
+	assert.Equal(o.t, http.StatusConflict, press("resume").status)
+}
+
+func (o office) noChangeIsMadeWithoutItsEntry() {
+	rename := func(from, to string) {
+		_, err := o.db.ExecContext(o.t.Context(), fmt.Sprintf(`ALTER TABLE %s RENAME TO %s`, from, to))
+		require.NoError(o.t, err)
+	}
+	rename("audit_log", "elsewhere")
+	defer rename("elsewhere", "audit_log")
+	plan := sale.Plan{ID: strings.Repeat("A", 26), ProductID: "kite", Price: 1, Units: 1, Lasts: patience}
+	require.ErrorContains(o.t, sale.Create(o.t.Context(), o.db, plan), "audit_log")
+	var made int
+	require.NoError(o.t, o.db.QueryRowContext(o.t.Context(), `SELECT COUNT(*) FROM sales WHERE id = ?`, plan.ID).Scan(&made))
+	assert.Zero(o.t, made)
+}
+
+func (o office) wordsReachBothAndOutliveRedis(signInBeside func() *visitor) {
+	old := formOf(o.boss.get("/admin/words")).Get("edition")
+	assert.Contains(o.t, o.boss.saveWords("pear\n\"a, b\"\n🍐", "pear tree").body, "Saved.")
+	eventually(o.t, func() bool { return o.bossBeside.masked("darn pear, pear tree") == "darn ****, pear tree" })
+	assert.Equal(o.t, http.StatusConflict, o.boss.upload("/admin/words", "edition", old, "banned", "plum", "allowed", "").status)
+	assert.Equal(o.t, http.StatusUnprocessableEntity, o.boss.upload("/admin/words", "edition", old, "banned", "plum").status)
+	assert.Contains(o.t, o.boss.upload("/admin/words", "banned", "", "allowed", "", "banned_file", "plum\n\xb1\xbf").body, "In the file of banned words, line 2")
+
+	// This is all that a crash straight after the commit leaves.
+	_, err := o.db.ExecContext(o.t.Context(), `UPDATE word_lists SET edition = 'new', banned = ?`, []byte("plum\n"))
+	require.NoError(o.t, err)
+	eventually(o.t, func() bool { return o.boss.masked("pear plum") == "pear ****" })
+
+	o.redis.Flush()
+	eventually(o.t, func() bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(o.redis.Keys())), func(key string) bool { return strings.Contains(key, "redislist") })
+	})
+	assert.Equal(o.t, "pear ****", signInBeside().masked("pear plum"))
+}

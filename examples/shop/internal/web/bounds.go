@@ -1,0 +1,96 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+// Limits on a request.
+const (
+	RequestTimeout = 10 * time.Second
+	MaxBody        = 64 << 10 // bytes
+	MaxUpload      = 10 << 20 // bytes, on a route from [Router.ForUploads]
+
+	uploadTimeout = 2 * time.Minute
+	uploadStall   = 5 * time.Second
+	maxFields     = 16
+)
+
+// bounds are how large a route's requests may be, and how long they may take.
+type bounds struct {
+	body int64
+	time time.Duration
+}
+
+func (b bounds) hold(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > b.body {
+			// Running into a limit has net/http close the connection gently. A reset
+			// could reach the client before the answer.
+			_, _ = io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, 0))
+			Fail(w, r, tooLarge(b.body))
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), b.time)
+		defer cancel()
+		r = r.WithContext(ctx)
+		r.Body = http.MaxBytesReader(w, r.Body, b.body)
+		next.ServeHTTP(w, r)
+	})
+}
+
+func tooLarge(limit int64) *Error {
+	message := fmt.Sprintf("The request's body is over %d KiB.", limit>>10)
+	if limit >= MaxUpload {
+		message = fmt.Sprintf("The upload is over %d MiB.", limit>>20)
+	}
+	return Refusal(http.StatusRequestEntityTooLarge, "too_large", message)
+}
+
+// ReadUpload reads a form with files into memory, by field. It gives the client more time
+// than the server does for as long as bytes keep coming, so call it only for one who has
+// signed in.
+func ReadUpload(w http.ResponseWriter, r *http.Request) (map[string][]byte, error) {
+	r.Body = steadyBody{r.Body, http.NewResponseController(w), time.Now().Add(uploadTimeout)}
+	parts, err := r.MultipartReader()
+	if err != nil {
+		return nil, unreadable(err, "The form must be sent as multipart/form-data.")
+	}
+	fields := map[string][]byte{}
+	for range maxFields {
+		part, err := parts.NextPart()
+		if err == io.EOF { //nolint:errorlint // one that is wrapped means a form that was cut short
+			return fields, r.Body.Close()
+		} else if err == nil {
+			fields[part.FormName()], err = io.ReadAll(part)
+		}
+		if err != nil {
+			return nil, unreadable(err, "The form cannot be read.")
+		}
+	}
+	return nil, unreadable(nil, "The form has too many fields.")
+}
+
+// steadyBody moves the connection's deadlines on at each read, up to an end.
+type steadyBody struct {
+	io.ReadCloser
+	conn *http.ResponseController
+	end  time.Time
+}
+
+func (b steadyBody) Read(p []byte) (int, error) {
+	deadline := time.Now().Add(min(uploadStall, time.Until(b.end)))
+	if err := errors.Join(b.conn.SetReadDeadline(deadline), b.conn.SetWriteDeadline(b.end.Add(2*RequestTimeout))); err != nil {
+		return 0, err
+	}
+	return b.ReadCloser.Read(p)
+}
+
+// Close lifts the read deadline, which would otherwise end the request's context.
+func (b steadyBody) Close() error {
+	return errors.Join(b.ReadCloser.Close(), b.conn.SetReadDeadline(time.Time{}))
+}

@@ -1,0 +1,194 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/examples/shop/catalog"
+	"github.com/purlin/purlin/examples/shop/internal/bans"
+	"github.com/purlin/purlin/examples/shop/internal/web"
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+// hammerUntilBanned returns how many refusals that took.
+func (v visitor) hammerUntilBanned() (refused int) {
+	v.client = &http.Client{Transport: new(http.Transport)}
+	defer v.client.CloseIdleConnections()
+	for range 5000 {
+		if a := v.get("/api/v1/trending"); strings.Contains(a.body, `"banned"`) {
+			a.is(429, "banned")
+			return refused
+		} else if a.status == http.StatusTooManyRequests {
+			refused++
+		}
+	}
+	require.FailNow(v.t, "it was never banned")
+	return refused
+}
+
+func TestAHammeringClientGetsAStrangersCopyAndThenABan(t *testing.T) {
+	t.Parallel()
+	redis := testserver.RealRedis(t)
+	s := open(t, "-redis", "redis://"+redis.Addr)
+	boss, ann := merchant(s), s.browser("+12025550143")
+	ann.get("/products/kite")
+	require.Contains(t, ann.get("/").body, "Viewed lately")
+
+	// limited asks until the limit is met, which the tokens that drip back can put off.
+	var refused int
+	limited := func(path string) answer {
+		for range 2000 {
+			if a := ann.get(path); a.header.Get("Retry-After") != "" {
+				refused++
+				return a
+			}
+			if ann.get("/api/v1/trending").status == http.StatusTooManyRequests {
+				refused++
+			}
+		}
+		require.FailNow(t, "no limit was met")
+		return answer{}
+	}
+	limited("/api/v1/trending").is(429, "too_many_requests")
+	for _, page := range []answer{limited("/"), limited("/?again")} {
+		assert.Equal(t, http.StatusOK, page.status)
+		assert.Contains(t, page.body, "Diamond kite")
+		assert.Contains(t, page.body, "a copy from a moment ago")
+		assert.NotContains(t, page.body, "Viewed lately")
+		assert.NotContains(t, page.body, "Sign out")
+	}
+	assert.Len(t, data[[]catalog.Offer](limited("/api/v1/products"), 200, "ok"), 36)
+	eventually(t, func() bool { // a query of its own gets no page of its own
+		return limited(fmt.Sprint("/api/v1/products?", refused)).header.Get("Age") != ""
+	})
+
+	assert.Greater(t, refused+ann.hammerUntilBanned(), bans.Strikes)
+	assert.Equal(t, http.StatusTooManyRequests, ann.get("/").status, "a ban gets no copy")
+	assert.Contains(t, boss.get("/admin/bans").body, "Your own address")
+	boss.submit("/admin/bans", url.Values{"key": {"127.0.0.1"}})
+	assert.Contains(t, ann.get("/").body, "Viewed lately")
+
+	buryLetters(t, redis, strings.Fields("a b c d e f g h i j k l m n o p q r s t \xff\x00")...)
+	assert.Contains(t, boss.get("/admin/dead-letters").body, "?page=1")
+	last := boss.get("/admin/dead-letters?page=1")
+	assert.Equal(t, 1, strings.Count(last.body, "<pre>"))
+	assert.NotContains(t, boss.submit("/admin/dead-letters", formOf(last, "do", "delete")).body, "?page=1")
+	assert.Equal(t, http.StatusNotFound, boss.submit("/admin/dead-letters", formOf(last, "do", "retry")).status)
+	assert.Contains(t, boss.get("/admin/log").body, "Retried a dead letter (failed)")
+}
+
+func TestViewsAreTheLatestSixAndEachUsersOwn(t *testing.T) {
+	t.Parallel()
+	redis := testserver.RealRedis(t)
+	s := open(t, "-redis", "redis://"+redis.Addr)
+	ann, bob := s.apiClient("+12025550143"), s.apiClient("+12025550144")
+	for id := range strings.FieldsSeq("kite tent honey coffee teapot knife olives honey") {
+		ann.post("/api/v1/viewed/"+id, "").is(200, "ok")
+	}
+	ann.post("/api/v1/viewed/unicorn", "").is(404, "not_found")
+	type views []struct{ ID string }
+	assert.Equal(t, views{{"honey"}, {"olives"}, {"knife"}, {"teapot"}, {"coffee"}, {"tent"}}, data[views](ann.get("/api/v1/viewed"), 200, "ok"))
+	assert.Empty(t, data[views](bob.get("/api/v1/viewed"), 200, "ok"))
+	keys := redis.Admin().Keys(t.Context(), "shop:viewed:*").Val()
+	require.Len(t, keys, 1)
+	assert.Positive(t, redis.Admin().TTL(t.Context(), keys[0]).Val())
+	ann.send("DELETE", "/api/v1/viewed", nil).is(200, "ok")
+	assert.Empty(t, data[views](ann.get("/api/v1/viewed"), 200, "ok"))
+
+	for _, route := range merchantsRoutes(t) {
+		method, path, _ := strings.Cut(route, " ")
+		assert.Equal(t, http.StatusUnauthorized, ann.send(method, path, nil).status, "a buyer's token at %s", route)
+	}
+}
+
+// stall sends the start of a request, and returns the answer that comes without the rest.
+func (v *visitor) stall(request string) (status int, body string) {
+	shop, _ := url.Parse(v.url)
+	conn, err := new(net.Dialer).DialContext(v.t.Context(), "tcp", shop.Host)
+	if !assert.NoError(v.t, err) {
+		return 0, ""
+	}
+	defer conn.Close()
+	assert.NoError(v.t, conn.SetDeadline(time.Now().Add(patience))) // well short of an upload's two minutes
+	headers := "\r\nHost: localhost\r\n"
+	for _, cookie := range v.client.Jar.Cookies(shop) {
+		headers += "Cookie: " + cookie.String() + "\r\n"
+	}
+	fmt.Fprint(conn, strings.Replace(request, "\r\n", headers, 1))
+	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if !assert.NoError(v.t, err, request) {
+		return 0, ""
+	}
+	defer res.Body.Close()
+	text, _ := io.ReadAll(res.Body)
+	return res.StatusCode, string(text)
+}
+
+func TestSlowOversizedAndUnfitRequestsAreToldWhy(t *testing.T) {
+	t.Parallel()
+	s := open(t)
+	boss, ann := merchant(s), s.browser("+12025550143")
+	const (
+		path   = "/admin/products/kite/photo"
+		upload = "POST " + path + " HTTP/1.1\r\nContent-Type: multipart/form-data; boundary=b\r\n"
+		part   = "--b\r\nContent-Disposition: form-data; name=file\r\n\r\n"
+	)
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
+	for _, c := range []struct {
+		who     *visitor
+		request string
+		status  int
+		want    string
+	}{
+		{ann, "GET / HTTP/1.1\r\nAccept: */*\r\n", 408, "headers took too long"},
+		{ann, "GET / HTTP/1.1\r\nAcce", 408, "headers took too long"},
+		{ann, "POST /api/v1/codes HTTP/1.1\r\nContent-Length: 99\r\n\r\n{", 408, `"too_slow"`},
+		{ann, "POST /api/v1/orders HTTP/1.1\r\nIdempotency-Key: k\r\nContent-Length: 99\r\n\r\n{", 408, `"too_slow"`},
+		{ann, "POST /sign-in HTTP/1.1\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 99\r\n\r\na", 408, "took too long"},
+		{ann, "POST /api/v1/codes HTTP/1.1\r\nContent-Length: 70000\r\n\r\n{", 413, "over 64 KiB"},
+		{ann, upload + "Content-Length: 9000000\r\n\r\n" + part, 303, ""},
+		{boss, upload + "Content-Length: 9000000\r\n\r\n" + part, 408, "took too long"},
+		{boss, upload + "Content-Length: 11000000\r\n\r\n" + part, 413, "over 10 MiB"},
+	} {
+		waiting.Go(func() {
+			status, body := c.who.stall(c.request)
+			assert.Equal(t, c.status, status, c.request)
+			assert.Contains(t, body, c.want, c.request)
+		})
+	}
+
+	// An upload that keeps coming has longer than other requests.
+	body, trickle := io.Pipe()
+	waiting.Go(func() {
+		defer trickle.Close()
+		fmt.Fprint(trickle, part, string(picture(t, 8, 8)))
+		for began := time.Now(); time.Since(began) < web.RequestTimeout+time.Second; time.Sleep(250 * time.Millisecond) {
+			fmt.Fprint(trickle, strings.Repeat(" ", 5000))
+		}
+		fmt.Fprint(trickle, "\r\n--b--\r\n")
+	})
+	assert.Equal(t, "/admin/products/kite", boss.send("POST", path, body, "Content-Type", "multipart/form-data; boundary=b").path)
+
+	endless := io.MultiReader(strings.NewReader(part), strings.NewReader(strings.Repeat("a", web.MaxUpload+web.MaxBody)))
+	assert.Equal(t, 413, boss.send("POST", path, endless, "Content-Type", "multipart/form-data; boundary=b").status)
+	for _, file := range []string{"", "<svg onload=alert(1)>", "%PDF-1.7", "\xff\xd8\xff"} {
+		refused := boss.upload(path, "file", file)
+		assert.Equal(t, http.StatusUnsupportedMediaType, refused.status)
+		assert.Contains(t, refused.body, "not a JPEG, PNG or WebP")
+	}
+	assert.Equal(t, http.StatusBadRequest, boss.submit(path, nil).status)
+	cutShort := strings.NewReader("--b\r\nContent-Disposition: form-data; name=edition\r\n\r\nx")
+	assert.Equal(t, http.StatusBadRequest, boss.send("POST", "/admin/words", cutShort, "Content-Type", "multipart/form-data; boundary=b").status)
+}

@@ -1,0 +1,136 @@
+package photo
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"image"
+	"image/color"
+	"image/jpeg"
+	"image/png"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/examples/shop/catalog"
+	"github.com/purlin/purlin/examples/shop/internal/database"
+	"github.com/purlin/purlin/internal/testserver"
+	"github.com/purlin/purlin/lock"
+)
+
+func TestMain(m *testing.M) { testserver.Main(m) }
+
+// fromAPhone is 32 by 16 pixels, with shades of grey in its quarters: 0 and 1 above 2 and 3.
+func fromAPhone(t *testing.T, orientation byte) []byte {
+	t.Helper()
+	quarters := image.NewGray(image.Rect(0, 0, 32, 16))
+	for i := range quarters.Pix {
+		quarters.Pix[i] = byte(80 * (i/32/8*2 + i%32/16))
+	}
+	var file bytes.Buffer
+	require.NoError(t, jpeg.Encode(&file, quarters, nil))
+	exif := "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00" + string(orientation) + "\x00\x00\x00\x00\x00\x00"
+	return slices.Insert(file.Bytes(), 2, []byte(exif)...)
+}
+
+func converted(t *testing.T, file []byte) image.Image {
+	t.Helper()
+	out, err := convert(file)
+	require.NoError(t, err)
+	assert.NotContains(t, string(out), "Exif")
+	picture, err := jpeg.Decode(bytes.NewReader(out))
+	require.NoError(t, err)
+	return picture
+}
+
+func grey(picture image.Image, x, y int) int {
+	return int(color.GrayModel.Convert(picture.At(x, y)).(color.Gray).Y)
+}
+
+func TestEveryOrientationComesOutUpright(t *testing.T) {
+	for orientation, want := range map[byte][4]int{
+		1: {0, 1, 2, 3}, 2: {1, 0, 3, 2}, 3: {3, 2, 1, 0}, 4: {2, 3, 0, 1},
+		5: {0, 2, 1, 3}, 6: {2, 0, 3, 1}, 7: {3, 1, 2, 0}, 8: {1, 3, 0, 2}, 99: {0, 1, 2, 3},
+	} {
+		picture := converted(t, fromAPhone(t, orientation))
+		w, h := picture.Bounds().Dx(), picture.Bounds().Dy()
+		assert.Equal(t, orientation >= 5 && orientation <= 8, h > w, orientation)
+		for i, shade := range want {
+			assert.InDelta(t, 80*shade, grey(picture, i%2*(w-1), i/2*(h-1)), 10, "orientation %d, corner %d", orientation, i)
+		}
+	}
+}
+
+func clearPNG(t *testing.T, width, height int) []byte {
+	t.Helper()
+	var file bytes.Buffer
+	require.NoError(t, png.Encode(&file, image.NewNRGBA(image.Rect(0, 0, width, height))))
+	return file.Bytes()
+}
+
+func TestALongTransparentPictureBecomesASmallWhiteOne(t *testing.T) {
+	picture := converted(t, clearPNG(t, 3000, 2))
+	assert.Equal(t, image.Pt(1000, 1), picture.Bounds().Size())
+	assert.Equal(t, 255, grey(picture, 500, 0))
+}
+
+func TestTooManyPixelsAreRefusedFromTheHeaderAlone(t *testing.T) {
+	claim := func(width, height uint32) error {
+		header := clearPNG(t, 1, 1)[:33]
+		binary.BigEndian.PutUint32(header[16:], width)
+		binary.BigEndian.PutUint32(header[20:], height)
+		binary.BigEndian.PutUint32(header[29:], crc32.ChecksumIEEE(header[12:29]))
+		_, err := check(header)
+		return err
+	}
+	assert.NoError(t, claim(5712, 4284))
+	assert.ErrorContains(t, claim(5001, 5000), "5001 × 5000")
+	assert.ErrorContains(t, claim(1, 20_000), "1 × 20000")
+}
+
+func TestWhatADeadInstanceLeftIsFinishedButNotForEver(t *testing.T) {
+	ctx, rdb := t.Context(), testserver.Embedded(t).Client()
+	db, err := database.OpenFile(ctx, filepath.Join(t.TempDir(), "shop.db"))
+	require.NoError(t, err)
+	defer db.Close()
+	require.NoError(t, db.Migrate(ctx))
+	products, err := cache.New[catalog.Product](rdb, "test", cache.Config{})
+	require.NoError(t, err)
+	defer products.Close()
+	locks, err := lock.New(rdb, "test", lock.Config{})
+	require.NoError(t, err)
+	defer locks.Close()
+	s := New(Config{DB: db, Catalog: catalog.New(catalog.Config{DB: db, Products: products}), Locks: locks})
+	outcome := func(id string) (Status, string) {
+		upload, err := s.Latest(ctx, id)
+		require.NoError(t, err)
+		product, err := s.cfg.Catalog.Product(ctx, id)
+		require.NoError(t, err)
+		return upload.Status, product.Photo
+	}
+
+	for id, crashes := range map[string]int{"kite": maxTries - 1, "tent": maxTries} {
+		require.NoError(t, s.Accept(ctx, id, fromAPhone(t, 1)))
+		_, err := db.ExecContext(ctx, `UPDATE uploads SET status = ?, tries = ? WHERE product_id = ?`, Working, crashes, id)
+		require.NoError(t, err)
+	}
+	slow, _, err := s.next(ctx)
+	require.NoError(t, err)
+	require.NoError(t, s.prepareAll(ctx))
+	status, photo := outcome("kite")
+	assert.Equal(t, Done, status)
+	assert.NotEmpty(t, photo)
+	status, photo = outcome("tent")
+	assert.Equal(t, Failed, status)
+	assert.Empty(t, photo)
+
+	// A holder that has lost its lock comes back late, after a newer upload.
+	require.NoError(t, s.Accept(ctx, "kite", fromAPhone(t, 6)))
+	require.NoError(t, database.InTx(ctx, db, func(tx database.Tx) error { return slow.finish(ctx, tx, []byte("old")) }))
+	status, _ = outcome("kite")
+	assert.Equal(t, Waiting, status)
+}
