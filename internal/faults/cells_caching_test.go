@@ -134,8 +134,8 @@ func cacheRow(c *cell) row {
 	}
 }
 
-// A local entry also ends by its age, which these tests must not take for the effect
-// that they wait for: so [recoverWithin] is too long for them.
+// A local entry also ends after a minute, which must not pass for the effect that
+// a test waits for.
 func localRow(c *cell) row {
 	p := c.price(10)
 	p.settles(1, "local")
@@ -163,6 +163,8 @@ func localRow(c *cell) row {
 				c.ok(p.raise())
 				p.settles(2, "local")
 			})
+			// A Get before then would pass the local level by, and renew its entry.
+			c.soon("the subscription is back", func() bool { return len(c.server.Admin.PubSubChannels(c.ctx, "*").Val()) > 0 })
 			p.settles(1, "local")
 			c.ok(p.Invalidate(c.ctx, "price"))
 			assert.Equal(c, 2, p.get())

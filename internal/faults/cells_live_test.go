@@ -111,10 +111,12 @@ func quorumRow(c *cell) row {
 	holder, rival := process(), process()
 	var lease lock.Lease
 	takeEverywhere := func() {
+		// So the first two servers have answered, and neither gets the request again after its fault.
+		last := others[1].Admin
+		c.ok(last.Do(c.ctx, "client", "pause", recoverWithin.Milliseconds(), "write").Err())
 		lease = c.take(holder, "key")
-		for _, server := range append(others, c.server) {
-			c.soon("the lease is on each server", func() bool { return server.Admin.DBSize(c.ctx).Val() > 0 })
-		}
+		c.ok(last.Do(c.ctx, "client", "unpause").Err())
+		c.soon("the lease is on the last server too", func() bool { return last.DBSize(c.ctx).Val() > 0 })
 	}
 	// The first server has lost the lease.
 	needsASecondLoss := func() {

@@ -173,8 +173,7 @@ func saleRow(c *cell) row {
 	wish := func(buyer string) flashsale.Request {
 		return flashsale.Request{SaleID: sale.ID, Buyer: buyer, RequestID: "1", Quantity: 1}
 	}
-	orders := []flashsale.Request{wish("ann")}
-	sold := func(context.Context) ([]flashsale.Request, error) { return orders, nil }
+	sold := orders(wish("ann"))
 	reserve := func(buyer string) error { return errOf(sales.Reserve(c.ctx, wish(buyer))) }
 	left := func(want int) {
 		c.Helper()
@@ -205,12 +204,11 @@ func saleRow(c *cell) row {
 			anns, err := sales.Reserve(c.ctx, wish("ann"))
 			c.ok(err)
 			c.failover(func() {
-				orders = nil
 				c.ok(sales.Release(c.ctx, anns.Key))
 				left(3)
 			})
 			left(2)
-			c.ok(sales.Rebuild(c.ctx, sale, sold))
+			c.ok(sales.Rebuild(c.ctx, sale, orders()))
 			left(3)
 
 			c.failover(func() {

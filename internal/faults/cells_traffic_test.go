@@ -33,10 +33,10 @@ func (l limiter) allow(key string) ratelimit.Result {
 	return res
 }
 
-// allowOnRedis returns the first decision that is not the process's own.
-func (l limiter) allowOnRedis(key string) (res ratelimit.Result) {
+// annOnRedis returns the first decision on Ann that is not the process's own.
+func (l limiter) annOnRedis() (res ratelimit.Result) {
 	l.c.soon("the limiter returns to Redis", func() bool {
-		res = l.allow(key)
+		res = l.allow("ann")
 		return !res.Degraded
 	})
 	return res
@@ -54,7 +54,7 @@ func limitRow(c *cell) row {
 					assert.Equal(c, allowed, res.Allowed)
 				}
 			})
-			res := l.allowOnRedis("ann")
+			res := l.annOnRedis()
 			assert.True(c, res.Allowed, "the outage's calls are not counted")
 			assert.Zero(c, res.Remaining, "the one before it is")
 		},
@@ -64,7 +64,7 @@ func limitRow(c *cell) row {
 		},
 		failover: func() {
 			c.failover(func() { require.True(c, l.allow("ann").Allowed) })
-			assert.True(c, l.allowOnRedis("ann").Allowed)
+			assert.True(c, l.annOnRedis().Allowed)
 			assert.False(c, l.allow("ann").Allowed)
 		},
 	}
@@ -80,7 +80,7 @@ func banRow(c *cell) row {
 				assert.True(c, l.allow("ann").Allowed)
 				c.unavailable(l.Ban(c.ctx, "bob", time.Hour), l.Unban(c.ctx, "ann"), errOf(l.Bans(c.ctx, 10)))
 			})
-			assert.True(c, l.allowOnRedis("ann").Banned)
+			assert.True(c, l.annOnRedis().Banned)
 		},
 		loss: func() {
 			c.loseData()
@@ -97,7 +97,7 @@ func banRow(c *cell) row {
 				c.ok(l.Ban(c.ctx, "bob", time.Hour))
 			}
 			c.failover(swap)
-			assert.True(c, l.allowOnRedis("ann").Banned)
+			assert.True(c, l.annOnRedis().Banned)
 			assert.True(c, l.allow("bob").Allowed)
 			swap()
 			assert.True(c, l.allow("ann").Allowed)

@@ -78,6 +78,15 @@ type round struct {
 	began time.Time
 }
 
+// betweenRounds has the full suite keep two cores busy. The short round does not,
+// since every step of a fault then waits for a core.
+func betweenRounds() time.Duration {
+	if testing.Short() {
+		return 4 * pause
+	}
+	return pause
+}
+
 // underLoad has every block complete some rounds before fault, and again after it.
 func underLoad(t *testing.T, connect func() redis.UniversalClient, fault func(*load)) {
 	t.Helper()
@@ -101,7 +110,7 @@ func underLoad(t *testing.T, connect func() redis.UniversalClient, fault func(*l
 	for name, play := range plays {
 		for range roundsAtOnce {
 			running.Go(func() {
-				for ; !over.Load(); time.Sleep(pause) {
+				for ; !over.Load(); time.Sleep(betweenRounds()) {
 					r := &round{load: l, ctx: ctx, block: name, id: fmt.Sprintf("id%d", ids.Add(1)), began: time.Now()}
 					r.record(play(r))
 				}

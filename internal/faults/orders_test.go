@@ -109,6 +109,11 @@ func withdrawals(l *load) func(*round) error {
 	}
 }
 
+// orders is a database that holds these.
+func orders(sold ...flashsale.Request) func(context.Context) ([]flashsale.Request, error) {
+	return func(context.Context) ([]flashsale.Request, error) { return sold, nil }
+}
+
 func sales(l *load) func(*round) error {
 	const stock = 2
 	blocks := inEach(l, func(rdb redis.UniversalClient) (*flashsale.Sales, error) {
@@ -125,7 +130,7 @@ func sales(l *load) func(*round) error {
 	}
 	return func(r *round) error {
 		sale := flashsale.Sale{ID: r.id, Stock: stock, Start: r.began.Add(-time.Minute), End: r.began.Add(time.Hour)}
-		if err := blocks[0].Prepare(r.ctx, sale, func(context.Context) ([]flashsale.Request, error) { return nil, nil }); err != nil {
+		if err := blocks[0].Prepare(r.ctx, sale, orders()); err != nil {
 			return err
 		}
 		var keys [3 * stock]string

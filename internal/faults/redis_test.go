@@ -82,7 +82,9 @@ func TestClusterReshard(t *testing.T) {
 				}
 			}
 		})
-		assert.Contains(t, nodes[0].Admin.Info(t.Context(), "errorstats").Val(), "errorstat_TRYAGAIN")
+		assert.True(t, slices.ContainsFunc(nodes, func(node *testserver.RedisProcess) bool {
+			return strings.Contains(node.Admin.Info(t.Context(), "errorstats").Val(), "errorstat_TRYAGAIN")
+		}), "no script met a half-moved slot")
 	})
 }
 

@@ -111,9 +111,35 @@ func startCluster(program string, n int, args ...string) (nodes []*RedisProcess,
 			}
 			return nil
 		})
+		if err == nil {
+			err = node.awaitNotices(ctx, nodes)
+		}
 		if err != nil {
 			return nodes, err
 		}
 	}
 	return nodes, nil
+}
+
+// awaitNotices waits until the node hears what is published on each of the nodes.
+// A cluster that has just formed says that it is well, and still drops some of that.
+func (p *RedisProcess) awaitNotices(ctx context.Context, nodes []*RedisProcess) error {
+	const channel = "formed"
+	pubsub := p.Admin.Subscribe(ctx, channel)
+	defer pubsub.Close()
+	notices := pubsub.Channel()
+	for _, from := range nodes {
+		err := p.Await(time.Minute, func() error {
+			for len(notices) > 0 {
+				if (<-notices).Payload == from.Addr+p.Addr {
+					return nil
+				}
+			}
+			return errors.Join(errors.New("it hears nothing from "+from.Addr), from.Admin.Publish(ctx, channel, from.Addr+p.Addr).Err())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
