@@ -114,12 +114,12 @@ type office struct {
 }
 
 // The parts share their instances, since starting those is most of the cost.
-func TestWhatTheMerchantDoesAtOneInstanceHoldsAtAnother(t *testing.T) {
+func TestASaleAndWhatTheMerchantDoesHoldAcrossInstances(t *testing.T) {
 	dbtest.EachURL(t, func(t *testing.T, dbURL string) {
 		redis, folder := testserver.RealRedis(t), t.TempDir()
 		args := []string{"-db", dbURL, "-data", folder, "-redis", "redis://" + redis.Addr}
 		a, b := launch(t, args...), launch(t, args...)
-		o := office{t: t, boss: merchant(a.ready(), b.ready()), ann: b.browser("+12025550143"), redis: redis}
+		o := office{t: t, boss: merchant(a.ready(), b.ready()), ann: b.browser("+12025550147"), redis: redis}
 		o.bossBeside = o.boss.at(b)
 		u, err := connect.ParseURL(dbURL)
 		if dbURL == "" {
@@ -130,13 +130,14 @@ func TestWhatTheMerchantDoesAtOneInstanceHoldsAtAnother(t *testing.T) {
 		require.NoError(t, err)
 		defer o.db.Close()
 
+		o.ann.get("/search?q=tea") // for the charts
+		aSaleRunsFromItsStartToAReminder(t, a, b, o.boss)
 		o.aNewProductIsFoundAtOnce()
 		o.editingStockKeepsTheBooks()
 		o.aPhotoIsServedOnlyAsMadeAnew()
 		o.aSaleIsPausedToppedUpAndEnded()
 		o.noChangeIsMadeWithoutItsEntry()
-		eventually(t, func() bool { return strings.Contains(o.boss.get("/admin/charts").body, "2 are reporting") })
-		assert.Contains(t, o.boss.get("/admin/charts").body, "<h2>authcode</h2>", "only the other instance has sent a code")
+		o.chartsAddUpBoth()
 		o.wordsReachBothAndOutliveRedis(func() *visitor { return merchant(b, a) })
 	})
 }
@@ -212,7 +213,7 @@ func (o office) aPhotoIsServedOnlyAsMadeAnew() {
 }
 
 func (o office) aSaleIsPausedToppedUpAndEnded() {
-	form := saleForm(o.boss, "1", "0")
+	form := saleForm(o.boss, "1")
 	id := form.Get("id")
 	press := func(button string) answer {
 		return o.boss.submit("/admin/sales/"+id, url.Values{"do": {button}, "had": {"1"}, "units": {"2"}})
@@ -254,6 +255,13 @@ func (o office) noChangeIsMadeWithoutItsEntry() {
 	var made int
 	require.NoError(o.t, o.db.QueryRowContext(o.t.Context(), `SELECT COUNT(*) FROM sales WHERE id = ?`, plan.ID).Scan(&made))
 	assert.Zero(o.t, made)
+}
+
+func (o office) chartsAddUpBoth() {
+	eventually(o.t, func() bool {
+		charts := o.boss.get("/admin/charts").body
+		return strings.Contains(charts, "(2 reporting now)") && strings.Contains(charts, "record buffered") // only the other has had a search
+	})
 }
 
 func (o office) wordsReachBothAndOutliveRedis(signInBeside func() *visitor) {

@@ -5,8 +5,11 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -101,15 +104,43 @@ func searchAndReview(ann *tab, stranger *visitor) {
 	ann.follow(".viewed a")
 }
 
+// holdFirstPost is a way to the shop on which the first post gets no answer, so that both
+// halves of a double click are sure to arrive.
+func holdFirstPost(t *testing.T, shop string) (address string, arrived *atomic.Bool) {
+	t.Helper()
+	target, err := url.Parse(shop)
+	require.NoError(t, err)
+	proxy, arrived := httputil.NewSingleHostReverseProxy(target), new(atomic.Bool)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost || arrived.Load() {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		proxy.ServeHTTP(httptest.NewRecorder(), r)
+		arrived.Store(true)
+		select {
+		case <-r.Context().Done():
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL, arrived
+}
+
 // orderAndHurry starts on a product's page, and returns the path of the order.
 func orderAndHurry(ann *tab) string {
 	ann.follow(".product .button")
+	slowLine, placed := holdFirstPost(ann.t, ann.url)
+	ann.load(200, chromedp.Navigate(slowLine+ann.path()))
 	ann.fill("#quantity", "2")
 	ann.sees("#total", "$76.00")
 	ann.look("checkout")
-	// Two submits for certain, of which the browser abandons the first. Two real clicks may be merged.
-	eval[any](ann, `{ const b = document.querySelector("main button"); b.click(); void setTimeout(() => b.click(), 1) }`)
-	ann.sees("main", "Pretend to pay $76.00")
+	at := eval[[]float64](ann, `{ const r = document.querySelector("main button").getBoundingClientRect(); [r.x + 9, r.y + 9] }`)
+	ann.do(chromedp.MouseClickXY(at[0], at[1]))
+	eventually(ann.t, placed.Load)
+	ann.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
+	ann.sees("main", "sent more than once")
+	ann.visit(ann.path())
 	ann.look("order-unpaid")
 	ann.follow("main button")
 	ann.sees("main", "Paid, with pretend money")

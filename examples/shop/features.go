@@ -190,7 +190,8 @@ func (s *shop) wireSales(ctx context.Context) error {
 }
 
 func (s *shop) wireAdmin(ctx context.Context, key jwtauth.Key, banned bans.Bans, newPassword bool) error {
-	passwords, err := passhash.New(passhash.Config{Observer: s.meter.Observe})
+	s.hashing.Observer = s.meter.Observe
+	passwords, err := passhash.New(s.hashing)
 	if err != nil {
 		return err
 	}

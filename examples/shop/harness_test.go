@@ -27,6 +27,7 @@ import (
 	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/internal/testserver"
 	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/passhash"
 )
 
 const (
@@ -44,7 +45,7 @@ func TestMain(m *testing.M) {
 	case "as shipped":
 		main()
 	default:
-		(&shop{captchas: easySums{}}).main()
+		(&shop{captchas: easySums{}, hashing: passhash.Config{MemoryKiB: 64, Passes: 1}}).main()
 	}
 }
 

@@ -45,16 +45,17 @@ func TestAHammeringClientGetsAStrangersCopyAndThenABan(t *testing.T) {
 	ann.get("/products/kite")
 	require.Contains(t, ann.get("/").body, "Viewed lately")
 
-	// limited asks until the limit is met, which the tokens that drip back can put off.
+	// limited uses up the limit and then asks, again if a token has dripped back in between.
 	var refused int
 	limited := func(path string) answer {
 		for range 2000 {
+			if ann.get("/api/v1/trending").status != http.StatusTooManyRequests {
+				continue
+			}
+			refused++
 			if a := ann.get(path); a.header.Get("Retry-After") != "" {
 				refused++
 				return a
-			}
-			if ann.get("/api/v1/trending").status == http.StatusTooManyRequests {
-				refused++
 			}
 		}
 		require.FailNow(t, "no limit was met")

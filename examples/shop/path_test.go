@@ -40,6 +40,8 @@ func TestMainPath(t *testing.T) {
 
 		assert.NotContains(t, s.Output(), "was not sent", "a new broker is ready for the first order")
 
+		assert.Contains(t, merchant(s).get("/admin/dead-letters").body, "There are none")
+
 		// The queue's message cancelled the order, and that queue was not in Redis.
 		assert.Contains(t, rabbit.Ctl(t, "list_queues", "name"), "shop-unpaid")
 		require.NotEmpty(t, redis.Keys())
@@ -226,7 +228,11 @@ func TestRunsOnClusterAndSentinel(t *testing.T) {
 	t.Parallel()
 	sells := func(t *testing.T, redisURL string) {
 		s := open(t, "-redis", redisURL, "-pay-within", "1s")
-		s.awaitCancel(s.apiClient("+12025550143").buy("kite").ID, "queue")
+		buyer := s.apiClient("+12025550143")
+		s.awaitCancel(buyer.buy("kite").ID, "queue")
+		buyer.post("/api/v1/viewed/kite", "").is(200, "ok")
+		boss := merchant(s)
+		eventually(t, func() bool { return strings.Contains(boss.get("/admin/charts").body, "<h2>outbox</h2>") })
 	}
 	t.Run("cluster", func(t *testing.T) {
 		sells(t, "redis+cluster://"+testserver.Cluster(t, 3)[0].Addr)

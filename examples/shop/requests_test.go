@@ -80,25 +80,36 @@ func TestBadRequestsAreRefusedInTheEnvelopeAndWriteNothing(t *testing.T) {
 	buyer.post(orders, good).is(201, "ok") // no refusal has cost the token
 }
 
-func TestAnOversizedBodyGetsItsAnswerAndNotAReset(t *testing.T) {
+// These share a shop, since starting it is most of their cost.
+func TestOnOneShop(t *testing.T) {
 	t.Parallel()
-	v, body := open(t).visitor(), strings.Repeat("a", 200_000)
+	shared := open(t)
+	for name, test := range map[string]func(*testing.T, *instance){
+		"an oversized body gets its answer and not a reset":      oversizedBodyIsAnswered,
+		"search matches the start of words and puts names first": searchMatchesStarts,
+		"search ignores punctuation round words":                 searchIgnoresPunctuation,
+		"API sessions refresh and end":                           apiSessionsRefreshAndEnd,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, &instance{Process: shared.Process, t: t, url: shared.url}) })
+	}
+}
+
+func oversizedBodyIsAnswered(_ *testing.T, s *instance) {
+	v, body := s.visitor(), strings.Repeat("a", 200_000)
 	for range 100 {
 		v.post("/api/v1/codes", body).is(413, "too_large")
 	}
 }
 
-func TestSearchMatchesTheStartOfWordsAndPutsNamesFirst(t *testing.T) {
-	t.Parallel()
-	v := open(t).visitor()
+func searchMatchesStarts(t *testing.T, s *instance) {
+	v := s.visitor()
 	type hits []struct{ ID string }
 	assert.Equal(t, hits{{"green-tea"}, {"teapot"}, {"backpack"}, {"honey"}, {"timer"}}, data[hits](v.get("/api/v1/search?q=tea"), 200, "ok"))
 	assert.Equal(t, hits{{"skillet"}}, data[hits](v.get("/api/v1/search?q=IRON-cast"), 200, "ok"))
 }
 
-func TestSearchIgnoresPunctuationRoundWords(t *testing.T) {
-	t.Parallel()
-	v := open(t).visitor()
+func searchIgnoresPunctuation(t *testing.T, s *instance) {
+	v := s.visitor()
 	type hits []struct{ ID string }
 	search := func(query string) hits {
 		return data[hits](v.get("/api/v1/search?q="+url.QueryEscape(query)), 200, "ok")
@@ -204,9 +215,8 @@ func TestBuyersAndSitesAreKeptApart(t *testing.T) {
 	assert.Contains(t, ann.get("/").header.Get("Content-Security-Policy"), "default-src 'none'")
 }
 
-func TestAPISessionsRefreshAndEnd(t *testing.T) {
-	t.Parallel()
-	v := open(t).apiClient("+12025550143")
+func apiSessionsRefreshAndEnd(_ *testing.T, s *instance) {
+	v := s.apiClient("+12025550143")
 	refresh := func() answer {
 		return v.post("/api/v1/sessions/refresh", `{"refresh_token":"`+v.session.Refresh+`"}`)
 	}

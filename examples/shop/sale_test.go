@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/purlin/purlin/captcha"
-	"github.com/purlin/purlin/examples/shop/internal/dbtest"
 	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/examples/shop/sale"
 	"github.com/purlin/purlin/internal/testserver"
@@ -33,10 +32,10 @@ func (v *visitor) listen(path string) (next func() string) {
 	}
 }
 
-func saleForm(boss *visitor, units, delay string) url.Values {
+func saleForm(boss *visitor, units string) url.Values {
 	return url.Values{
 		"id":      {find(`name="id" value="(\w+)"`, boss.get("/admin/sales").body)},
-		"product": {"kite"}, "price": {"1.15"}, "units": {units}, "delay": {delay}, "minutes": {"10"},
+		"product": {"kite"}, "price": {"1.15"}, "units": {units}, "delay": {"0"}, "minutes": {"10"},
 	}
 }
 
@@ -72,61 +71,56 @@ func (v *visitor) win(address string) (result sale.Result) {
 	return result
 }
 
-func TestASaleFromItsStartToAReminderAcrossInstances(t *testing.T) {
-	dbtest.EachURL(t, func(t *testing.T, dbURL string) {
-		args := []string{"-db", dbURL, "-data", t.TempDir(), "-redis", "redis://" + testserver.RealRedis(t).Addr}
-		a, b := launch(t, args...), launch(t, args...)
-		boss := merchant(a.ready(), b.ready())
-		ann, bob, cy := b.browser("+12025550143"), a.browser("+12025550144"), b.apiClient("+12025550145")
+func aSaleRunsFromItsStartToAReminder(t *testing.T, a, b *instance, boss *visitor) {
+	ann, bob, cy := b.browser("+12025550143"), a.browser("+12025550144"), b.apiClient("+12025550145")
 
-		first := data[[]sale.Sale](ann.get("/api/v1/sales"), 200, "ok")
-		require.Len(t, first, 1, "a new shop has one sale to try")
-		assert.Regexp(t, `(?s)data-ms-left="\d+".*<button class="wide" disabled>`, ann.get("/sales/"+first[0].ID).body)
-		ann.post("/api/v1/sales/"+first[0].ID+"/addresses", `{}`).is(409, "not_open")
+	first := data[[]sale.Sale](ann.get("/api/v1/sales"), 200, "ok")
+	require.Len(t, first, 1, "a new shop has one sale to try")
+	assert.Regexp(t, `(?s)data-ms-left="\d+".*<button class="wide" disabled>`, ann.get("/sales/"+first[0].ID).body)
+	ann.post("/api/v1/sales/"+first[0].ID+"/addresses", `{}`).is(409, "not_open")
 
-		form := saleForm(boss, "2", "0")
-		id := form.Get("id")
-		assert.Equal(t, "/admin/sign-in", ann.submit("/admin/sales", form).path)
-		for field, value := range map[string]string{"product": "\x00", "price": "NaN", "units": "1.5", "delay": "1e18", "minutes": "0", "id": "a/b"} {
-			bad := maps.Clone(form)
-			bad.Set(field, value)
-			assert.Equal(t, http.StatusUnprocessableEntity, boss.submit("/admin/sales", bad).status, field)
-		}
-		boss.submit("/admin/sales", form)
-		assert.Equal(t, 1, strings.Count(boss.submit("/admin/sales", form).body, "$1.15 · 2 of 2 left"))
-		ann.awaitSale(id, 2)
+	form := saleForm(boss, "2")
+	id := form.Get("id")
+	assert.Equal(t, "/admin/sign-in", ann.submit("/admin/sales", form).path)
+	for field, value := range map[string]string{"product": "\x00", "price": "NaN", "units": "1.5", "delay": "1e18", "minutes": "0", "id": "a/b"} {
+		bad := maps.Clone(form)
+		bad.Set(field, value)
+		assert.Equal(t, http.StatusUnprocessableEntity, boss.submit("/admin/sales", bad).status, field)
+	}
+	boss.submit("/admin/sales", form)
+	assert.Equal(t, 1, strings.Count(boss.submit("/admin/sales", form).body, "$1.15 · 2 of 2 left"))
+	ann.awaitSale(id, 2)
 
-		annsSum := solve(ann.get("/sales/"+id), url.Values{})
-		assert.Contains(t, bob.submit("/sales/"+id, annsSum).body, "That sum has expired")
-		bobs, late := bob.address(id), cy.address(id)
-		guesser := a.apiClient("+12025550146")
-		guesser.post(bobs, "").is(403, "bad_pass")
-		guesser.at(b).post(guesser.address(id), "").is(429, "too_many_requests")
-		assert.Equal(t, http.StatusOK, ann.get("/sales").status)
+	annsSum := solve(ann.get("/sales/"+id), url.Values{})
+	assert.Contains(t, bob.submit("/sales/"+id, annsSum).body, "That sum has expired")
+	bobs, late := bob.address(id), cy.address(id)
+	guesser := a.apiClient("+12025550146")
+	guesser.post(bobs, "").is(403, "bad_pass")
+	guesser.at(b).post(guesser.address(id), "").is(429, "too_many_requests")
+	assert.Equal(t, http.StatusOK, ann.get("/sales").status)
 
-		news := ann.at(a).listen("/events")
-		ann.submit("/sales/"+id, annsSum)
-		pushed := news()
-		annsOrder := find(`"order_id":"(\w+)"`, pushed)
-		eventually(t, func() bool {
-			return ann.get("/reservations/"+find(`"reservation":"(.*?)"`, pushed)).path == "/orders/"+annsOrder
-		})
-
-		ann.get("/api/v1/reservations/"+bob.win(bobs).Reservation).is(404, "not_found")
-		ann.get("/api/v1/reservations/%00").is(404, "not_found")
-		cy.post(late, "").is(409, "sold_out")
-
-		reminders := boss.listen("/admin/events")
-		assert.Equal(t, "/admin/sign-in", ann.get("/admin/events").path)
-		ann.post("/api/v1/orders/"+annsOrder+"/reminder", "").is(409, "not_paid")
-		assert.EqualValues(t, 115, data[order.Order](ann.post("/api/v1/orders/"+annsOrder+"/payment", ""), 200, "ok").Total)
-		bob.post("/api/v1/orders/"+annsOrder+"/reminder", "").is(404, "not_found")
-		assert.Contains(t, ann.submit("/orders/"+annsOrder+"/reminder", nil).body, "has been asked to hurry")
-		assert.Contains(t, reminders(), annsOrder)
-		signIn := b.visitor().submit("/orders/"+annsOrder+"/reminder", nil)
-		assert.Equal(t, "/orders/"+annsOrder, ann.get(find(`name="next" value="(.*?)"`, signIn.body)).path, "signing in again leads to the order")
-		assert.Contains(t, boss.get("/admin").body, "order "+annsOrder[:8])
+	news := ann.at(a).listen("/events")
+	ann.submit("/sales/"+id, annsSum)
+	pushed := news()
+	annsOrder := find(`"order_id":"(\w+)"`, pushed)
+	eventually(t, func() bool {
+		return ann.get("/reservations/"+find(`"reservation":"(.*?)"`, pushed)).path == "/orders/"+annsOrder
 	})
+
+	ann.get("/api/v1/reservations/"+bob.win(bobs).Reservation).is(404, "not_found")
+	ann.get("/api/v1/reservations/%00").is(404, "not_found")
+	cy.post(late, "").is(409, "sold_out")
+
+	reminders := boss.listen("/admin/events")
+	assert.Equal(t, "/admin/sign-in", ann.get("/admin/events").path)
+	ann.post("/api/v1/orders/"+annsOrder+"/reminder", "").is(409, "not_paid")
+	assert.EqualValues(t, 115, data[order.Order](ann.post("/api/v1/orders/"+annsOrder+"/payment", ""), 200, "ok").Total)
+	bob.post("/api/v1/orders/"+annsOrder+"/reminder", "").is(404, "not_found")
+	assert.Contains(t, ann.submit("/orders/"+annsOrder+"/reminder", nil).body, "has been asked to hurry")
+	assert.Contains(t, reminders(), annsOrder)
+	signIn := b.visitor().submit("/orders/"+annsOrder+"/reminder", nil)
+	assert.Equal(t, "/orders/"+annsOrder, ann.get(find(`name="next" value="(.*?)"`, signIn.body)).path, "signing in again leads to the order")
+	assert.Contains(t, boss.get("/admin").body, "order "+annsOrder[:8])
 }
 
 func TestAnUnpaidUnitIsSoldAgainAndARestartRemembersThePaidOnes(t *testing.T) {
@@ -134,7 +128,7 @@ func TestAnUnpaidUnitIsSoldAgainAndARestartRemembersThePaidOnes(t *testing.T) {
 	folder := t.TempDir()
 	s := open(t, "-data", folder, "-pay-within", "3s")
 	boss, ann, bob := merchant(s), s.apiClient("+12025550143"), s.apiClient("+12025550144")
-	form := saleForm(boss, "2", "0")
+	form := saleForm(boss, "2")
 	id := form.Get("id")
 	boss.submit("/admin/sales", form)
 	paid := ann.win(ann.address(id))
@@ -156,7 +150,7 @@ func TestAUnitComesBackThoughAFailoverForgetsItsRelease(t *testing.T) {
 	r := testserver.RealRedis(t)
 	s := open(t, "-data", t.TempDir(), "-redis", "redis://"+r.Addr)
 	boss, buyer := merchant(s), s.apiClient("+12025550143")
-	form := saleForm(boss, "1", "0")
+	form := saleForm(boss, "1")
 	id := form.Get("id")
 	boss.submit("/admin/sales", form)
 	buyer.awaitSale(id, 1)

@@ -25,6 +25,7 @@ import (
 	"github.com/purlin/purlin/examples/shop/wordlist"
 	"github.com/purlin/purlin/flashsale"
 	"github.com/purlin/purlin/lock"
+	"github.com/purlin/purlin/passhash"
 	"github.com/purlin/purlin/push"
 	"github.com/purlin/purlin/sensitive"
 )
@@ -42,6 +43,7 @@ type shop struct {
 	hub      *push.Hub
 	locks    *lock.Locks
 	stock    *flashsale.Sales
+	hashing  passhash.Config // zero, for the default cost, except in tests
 	unpaid   queue
 	filter   *sensitive.Filter
 	meter    *meter.Meter // every block's Observer

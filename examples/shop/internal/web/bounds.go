@@ -65,7 +65,8 @@ func ReadUpload(w http.ResponseWriter, r *http.Request) (map[string][]byte, erro
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // one that is wrapped means a form that was cut short
 			return fields, r.Body.Close()
-		} else if err == nil {
+		}
+		if err == nil {
 			fields[part.FormName()], err = io.ReadAll(part)
 		}
 		if err != nil {
