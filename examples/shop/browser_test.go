@@ -225,6 +225,9 @@ func editWords(boss, ann *tab) {
 
 	const entry = `</textarea><b>pear</b>`
 	boss.fill("#banned", "good\n"+entry, "#allowed", "good grief")
+	boss.attach("#banned-file", nil)
+	boss.load(http.StatusUnprocessableEntity, click("#save"))
+	boss.sees(".problem", "has no entries")
 	boss.attach("#banned-file", []byte("\ufeffpot\r\n"))
 	boss.follow("#save")
 	assert.Equal(boss.t, "good\n\""+entry+"\"\npot\n", eval[string](boss, `document.querySelector("#banned").value`))

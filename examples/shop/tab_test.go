@@ -77,25 +77,26 @@ func openTab(browser context.Context, s *instance) *tab {
 	s.t.Cleanup(func() {
 		defer reading.Wait()
 		defer closeTab()
-		assert.Equal(s.t, []string{"the end"}, p.consoleErrors())
+		p.checkConsole()
 	})
 	p.do(chromedp.EmulateViewport(1280, 900))
 	return p
 }
 
-// consoleErrors throws one last error, whose arrival shows that none is on its way.
-func (p *tab) consoleErrors() (unexpected []string) {
-	eval[any](p, `void setTimeout(() => { throw "the end" })`)
+// checkConsole makes one last error of each kind. Their arrival shows that such errors
+// are heard, and that no other is on its way.
+func (p *tab) checkConsole() {
+	eval[any](p, `console.error("the end"); void setTimeout(() => { throw "the end" })`)
+	var unexpected []string
 	eventually(p.t, func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		unexpected = slices.Clone(p.errors)
-		return slices.ContainsFunc(unexpected, func(text string) bool { return strings.HasSuffix(text, "the end") })
+		unexpected = slices.DeleteFunc(slices.Clone(p.errors), func(text string) bool { return strings.HasSuffix(text, "the end") })
+		return len(p.errors)-len(unexpected) == 2
 	})
-	unexpected[len(unexpected)-1] = "the end"
-	return slices.DeleteFunc(unexpected, func(text string) bool {
+	assert.Empty(p.t, slices.DeleteFunc(unexpected, func(text string) bool {
 		return slices.ContainsFunc(p.refusals, func(refusal string) bool { return strings.HasPrefix(text, refusal) })
-	})
+	}))
 }
 
 func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {

@@ -79,7 +79,7 @@ func (s *Service) PhotoForm(w http.ResponseWriter, r *http.Request) error {
 	if _, remove := fields["remove"]; remove {
 		err = s.cfg.Photos.Remove(r.Context(), id)
 	} else {
-		err = s.cfg.Photos.Accept(r.Context(), id, fields["file"])
+		err = s.cfg.Photos.Accept(r.Context(), id, fields["file"].Content)
 	}
 	if err != nil {
 		return s.showProduct(w, r, nil, err)

@@ -34,10 +34,10 @@ func (s *Service) WordsForm(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if fields["banned"] == nil || fields["allowed"] == nil { // or a list would be emptied by mistake
+	if fields["banned"].Content == nil || fields["allowed"].Content == nil { // or a list would be emptied by mistake
 		return errIncomplete
 	}
-	view := wordsView{Banned: string(fields["banned"]), Allowed: string(fields["allowed"]), Edition: string(fields["edition"])}
+	view := wordsView{Banned: string(fields["banned"].Content), Allowed: string(fields["allowed"].Content), Edition: string(fields["edition"].Content)}
 	var lists wordlist.Lists
 	for _, part := range []struct {
 		field, label string
@@ -48,7 +48,10 @@ func (s *Service) WordsForm(w http.ResponseWriter, r *http.Request) error {
 		{"allowed", "the allowed phrases", &lists.Allowed},
 		{"allowed_file", "the file of allowed phrases", &lists.Allowed},
 	} {
-		words, err := sensitive.ReadWords(bytes.NewReader(fields[part.field]))
+		words, err := sensitive.ReadWords(bytes.NewReader(fields[part.field].Content))
+		if err == nil && len(words) == 0 && fields[part.field].IsFile {
+			err = web.Invalid("Nothing was saved, since " + part.label + " has no entries.")
+		}
 		if err != nil {
 			return wordsPage.Refuse(w, r, explainList(part.label, err), view)
 		}

@@ -51,27 +51,35 @@ func tooLarge(limit int64) *Error {
 	return Refusal(http.StatusRequestEntityTooLarge, "too_large", message)
 }
 
+// Field is a part of a form with files.
+type Field struct {
+	Content []byte
+	IsFile  bool // one was chosen, though it may be empty
+}
+
 // ReadUpload reads a form with files into memory, by field. It gives the client more time
 // than the server does for as long as bytes keep coming, so call it only for one who has
 // signed in.
-func ReadUpload(w http.ResponseWriter, r *http.Request) (map[string][]byte, error) {
+func ReadUpload(w http.ResponseWriter, r *http.Request) (map[string]Field, error) {
 	r.Body = steadyBody{r.Body, http.NewResponseController(w), time.Now().Add(uploadTimeout)}
 	parts, err := r.MultipartReader()
 	if err != nil {
 		return nil, unreadable(err, "The form must be sent as multipart/form-data.")
 	}
-	fields := map[string][]byte{}
+	fields := map[string]Field{}
 	for range maxFields {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // one that is wrapped means a form that was cut short
 			return fields, r.Body.Close()
 		}
+		var content []byte
 		if err == nil {
-			fields[part.FormName()], err = io.ReadAll(part)
+			content, err = io.ReadAll(part)
 		}
 		if err != nil {
 			return nil, unreadable(err, "The form cannot be read.")
 		}
+		fields[part.FormName()] = Field{content, part.FileName() != ""}
 	}
 	return nil, unreadable(nil, "The form has too many fields.")
 }
