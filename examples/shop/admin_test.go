@@ -24,11 +24,14 @@ import (
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/delayqueue/redisqueue"
 	"github.com/purlin/purlin/examples/shop/catalog"
+	"github.com/purlin/purlin/examples/shop/internal/audit"
 	"github.com/purlin/purlin/examples/shop/internal/connect"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/dbtest"
 	"github.com/purlin/purlin/examples/shop/sale"
 	"github.com/purlin/purlin/internal/testserver"
+	"github.com/purlin/purlin/sensitive"
+	"github.com/purlin/purlin/sensitive/redislist"
 )
 
 // merchantsRoutes reads routes.go, so that a new route cannot be left out.
@@ -138,6 +141,8 @@ func TestASaleAndWhatTheMerchantDoesHoldAcrossInstances(t *testing.T) {
 		o.aSaleIsPausedToppedUpAndEnded()
 		o.noChangeIsMadeWithoutItsEntry()
 		o.chartsAddUpBoth()
+		o.theLogIsPaged()
+		o.aCopyOfTheWordsThatAFailoverSetsBackIsMended()
 		o.wordsReachBothAndOutliveRedis(func() *visitor { return merchant(b, a) })
 	})
 }
@@ -181,6 +186,7 @@ func (o office) editingStockKeepsTheBooks() {
 
 	refused := edit(page, "name", "From an old tab")
 	assert.Equal(o.t, http.StatusConflict, refused.status)
+	assert.Contains(o.t, refused.body, "name Big pot → From an old tab", "what saving again would undo")
 	assert.Contains(o.t, edit(refused).body, "<h1>From an old tab</h1>", "nothing typed is lost")
 	var starting int
 	require.NoError(o.t, o.db.QueryRowContext(o.t.Context(), `SELECT starting_stock FROM products WHERE id = 'teapot'`).Scan(&starting))
@@ -268,9 +274,21 @@ func (o office) wordsReachBothAndOutliveRedis(signInBeside func() *visitor) {
 	old := formOf(o.boss.get("/admin/words")).Get("edition")
 	assert.Contains(o.t, o.boss.saveWords("pear\n\"a, b\"\n🍐", "pear tree").body, "Saved.")
 	eventually(o.t, func() bool { return o.bossBeside.masked("darn pear, pear tree") == "darn ****, pear tree" })
-	assert.Equal(o.t, http.StatusConflict, o.boss.upload("/admin/words", "edition", old, "banned", "plum", "allowed", "").status)
+	refused := o.boss.upload("/admin/words", "edition", old, "banned", "plum", "allowed", "")
+	assert.Equal(o.t, http.StatusConflict, refused.status)
+	assert.Contains(o.t, refused.body, "unbanned “pear”", "what saving again would undo")
 	assert.Equal(o.t, http.StatusUnprocessableEntity, o.boss.upload("/admin/words", "edition", old, "banned", "plum").status)
 	assert.Contains(o.t, o.boss.upload("/admin/words", "banned", "", "allowed", "", "banned_file", "plum\n\xb1\xbf").body, "In the file of banned words, line 2")
+
+	// A form that is sent again does nothing, also once another edit has put the lists back as it found them.
+	o.boss.saveWords("pear", "")
+	banFig := []string{"edition", formOf(o.boss.get("/admin/words")).Get("edition"), "banned", "pear\nfig", "allowed", ""}
+	for range 2 {
+		assert.Contains(o.t, o.boss.upload("/admin/words", banFig...).body, "Saved.")
+	}
+	o.boss.saveWords("pear", "")
+	assert.Equal(o.t, http.StatusConflict, o.boss.upload("/admin/words", banFig...).status)
+	assert.Equal(o.t, 4, o.entries("Edited the word list"))
 
 	// This is all that a crash straight after the commit leaves.
 	_, err := o.db.ExecContext(o.t.Context(), `UPDATE word_lists SET edition = 'new', banned = ?`, []byte("plum\n"))
@@ -282,4 +300,25 @@ func (o office) wordsReachBothAndOutliveRedis(signInBeside func() *visitor) {
 		return slices.ContainsFunc(slices.Collect(maps.Keys(o.redis.Keys())), func(key string) bool { return strings.Contains(key, "redislist") })
 	})
 	assert.Equal(o.t, "pear ****", signInBeside().masked("pear plum"))
+}
+
+func (o office) aCopyOfTheWordsThatAFailoverSetsBackIsMended() {
+	filter, err := sensitive.New(nil, sensitive.Config{})
+	require.NoError(o.t, err)
+	inRedis, err := redislist.New(o.redis.Client(), "shop", redislist.Config{Filter: filter})
+	require.NoError(o.t, err)
+	defer inRedis.Close()
+	require.NoError(o.t, inRedis.Replace(o.t.Context(), sensitive.Words("older"), nil))
+	eventually(o.t, func() bool { return inRedis.Sync(o.t.Context()) == nil && filter.Mask("older darn") == "older ****" })
+}
+
+func (o office) theLogIsPaged() {
+	for range audit.PageSize {
+		require.NoError(o.t, audit.Around(o.t.Context(), o.db, "Dusted", "", func() error { return nil }))
+	}
+	require.Equal(o.t, audit.PageSize, o.entries("Dusted"))
+	older := o.boss.get(find(`href="(/admin/log\?before=\w+)"`, o.boss.get("/admin/log").body)).body
+	assert.Contains(o.t, older, "Added a product")
+	assert.NotContains(o.t, older, "Dusted")
+	assert.NotContains(o.t, older, "Older ones")
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/authcode"
 	"github.com/purlin/purlin/bloom"
 	"github.com/purlin/purlin/cache"
@@ -76,7 +77,10 @@ func (s *shop) wireWords(ctx context.Context, words []sensitive.Word, path strin
 	if s.filter, err = sensitive.New(nil, sensitive.Config{}); err != nil {
 		return err
 	}
-	shared, err := redislist.New(s.rdb, "shop", redislist.Config{Filter: s.filter, Observer: s.meter.Observe})
+	shared, err := redislist.New(s.rdb, "shop", redislist.Config{Filter: s.filter, Observer: func(ctx context.Context, e purlin.Event) {
+		s.meter.Observe(ctx, e)
+		s.words.DoubtCopy()
+	}})
 	if err != nil {
 		return err
 	}

@@ -192,4 +192,20 @@ func TestSlowOversizedAndUnfitRequestsAreToldWhy(t *testing.T) {
 	assert.Equal(t, http.StatusBadRequest, boss.submit(path, nil).status)
 	cutShort := strings.NewReader("--b\r\nContent-Disposition: form-data; name=edition\r\n\r\nx")
 	assert.Equal(t, http.StatusBadRequest, boss.send("POST", "/admin/words", cutShort, "Content-Type", "multipart/form-data; boundary=b").status)
+
+	// This client sends no body until the shop asks for it, so each write shows that one more is being read.
+	waiting.Wait()
+	polite := *boss
+	polite.client = &http.Client{Jar: boss.client.Jar, Transport: &http.Transport{ExpectContinueTimeout: patience, DisableKeepAlives: true}}
+	for range 4 {
+		body, held := io.Pipe()
+		defer held.Close()
+		waiting.Go(func() {
+			polite.send("POST", path, body, "Content-Type", "multipart/form-data; boundary=b", "Expect", "100-continue")
+		})
+		fmt.Fprint(held, part)
+	}
+	oneTooMany := boss.upload("/admin/words")
+	assert.Equal(t, http.StatusServiceUnavailable, oneTooMany.status)
+	assert.Contains(t, oneTooMany.body, "busy with other uploads")
 }

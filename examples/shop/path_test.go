@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/rabbitqueue"
 	"github.com/purlin/purlin/examples/shop/internal/database"
 	"github.com/purlin/purlin/examples/shop/internal/dbtest"
 	"github.com/purlin/purlin/examples/shop/order"
@@ -40,7 +42,7 @@ func TestMainPath(t *testing.T) {
 
 		assert.NotContains(t, s.Output(), "was not sent", "a new broker is ready for the first order")
 
-		assert.Contains(t, merchant(s).get("/admin/dead-letters").body, "There are none")
+		retryAndDeleteALetter(t, merchant(s), rabbit.URL)
 
 		// The queue's message cancelled the order, and that queue was not in Redis.
 		assert.Contains(t, rabbit.Ctl(t, "list_queues", "name"), "shop-unpaid")
@@ -50,6 +52,28 @@ func TestMainPath(t *testing.T) {
 		}
 		s.stop(syscall.SIGTERM)
 	})
+}
+
+func retryAndDeleteALetter(t *testing.T, boss *visitor, broker string) {
+	const path = "/admin/dead-letters"
+	assert.Contains(t, boss.get(path).body, "There are none")
+	queue, err := rabbitqueue.New(rabbitqueue.Broker{URLs: []string{broker}}, "shop-unpaid", delayqueue.Config{})
+	require.NoError(t, err)
+	defer queue.Close()
+	_, err = queue.Schedule(t.Context(), delayqueue.Message{Body: []byte("unreadable")})
+	require.NoError(t, err)
+
+	var page answer
+	for _, step := range []struct{ button, says string }{{"retry", "back in the queue"}, {"delete", "It is deleted"}} {
+		eventually(t, func() bool {
+			page = boss.get(path)
+			return strings.Contains(page.body, "<pre>unreadable</pre>")
+		})
+		assert.Contains(t, boss.submit(path, formOf(page, "do", step.button)).body, step.says)
+	}
+	again := boss.submit(path, formOf(page, "do", "retry"))
+	assert.Equal(t, http.StatusNotFound, again.status)
+	assert.Contains(t, again.body, "There are none")
 }
 
 // walk takes the main path through the pages, and then through the API.

@@ -132,9 +132,7 @@ func (s *shop) adminRoutes(unlimited web.Router, g guards) {
 	office.Handle("GET /admin/products/{id}", s.admin.ProductPage)
 	office.Handle("POST /admin/products/{id}", s.admin.ProductForm)
 	office.Handle("GET /admin/products/{id}/photo", s.admin.ProductPage)
-	office.ForUploads().Handle("POST /admin/products/{id}/photo", s.admin.PhotoForm)
 	office.Handle("GET /admin/words", s.admin.WordsPage)
-	office.ForUploads().Handle("POST /admin/words", s.admin.WordsForm)
 	office.Handle("GET /admin/sales", s.admin.SalesPage)
 	office.Handle("POST /admin/sales", s.admin.StartSaleForm)
 	office.Handle("GET /admin/sales/{id}", s.admin.SalesPage)
@@ -145,6 +143,10 @@ func (s *shop) adminRoutes(unlimited web.Router, g guards) {
 	office.Handle("POST /admin/dead-letters", s.admin.DeadLetterForm)
 	office.Handle("GET /admin/log", s.admin.LogPage)
 	office.Handle("GET /admin/charts", s.admin.ChartsPage)
+
+	uploads := office.ForUploads()
+	uploads.Handle("POST /admin/products/{id}/photo", s.admin.PhotoForm)
+	uploads.Handle("POST /admin/words", s.admin.WordsForm)
 }
 
 // health leaves RabbitMQ out: without it the shop still sells, and the sweep cancels.

@@ -23,6 +23,7 @@ type productView struct {
 	Form            url.Values
 	Categories      []string
 	Upload          photo.Upload
+	Changes         string // that saving again would make, after someone else's edit
 }
 
 // ProductsPage lists the products.
@@ -116,10 +117,14 @@ func (s *Service) showProduct(w http.ResponseWriter, r *http.Request, typed url.
 			"price": {strings.TrimPrefix(web.Money(now.Price), "$")},
 		}
 	}
-	if typed == nil || errors.Is(refusal, catalog.ErrChanged) {
+	view, changed := productView{Product: now.Product, Form: form, Upload: upload}, errors.Is(refusal, catalog.ErrChanged)
+	if typed == nil || changed {
 		form["edition"], form["stock"], form["stock_was"] = []string{now.Edition}, []string{stock}, []string{stock}
 	}
-	return s.showForm(w, r, productView{Product: now.Product, Form: form, Upload: upload}, refusal)
+	if changed {
+		view.Changes = offerIn(form, now.ID).ChangesTo(now.Offer)
+	}
+	return s.showForm(w, r, view, refusal)
 }
 
 func (s *Service) showForm(w http.ResponseWriter, r *http.Request, view productView, refusal error) error {

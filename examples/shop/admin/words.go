@@ -16,6 +16,7 @@ var wordsPage = newPage[wordsView]("words.html")
 type wordsView struct {
 	Banned, Allowed, Edition string
 	Try, Masked              string
+	Changes                  string // that saving again would make, after someone else's edit
 }
 
 // WordsPage shows the lists, and what they make of ?try=.
@@ -25,7 +26,9 @@ func (s *Service) WordsPage(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	try := r.URL.Query().Get("try")
-	return wordsPage.Show(w, r, wordsView{wordlist.Text(lists.Banned), wordlist.Text(lists.Allowed), edition, try, s.cfg.Filter.Mask(try)})
+	return wordsPage.Show(w, r, wordsView{
+		Banned: wordlist.Text(lists.Banned), Allowed: wordlist.Text(lists.Allowed), Edition: edition, Try: try, Masked: s.cfg.Filter.Mask(try),
+	})
 }
 
 // WordsForm saves the lists, each with the entries of its file added.
@@ -64,10 +67,11 @@ func (s *Service) WordsForm(w http.ResponseWriter, r *http.Request) error {
 	}
 	refusal := explainList("the lists", err)
 	if errors.Is(err, wordlist.ErrChanged) { // a page cannot fill in a file field, so the boxes get the files' entries
-		view.Banned, view.Allowed = wordlist.Text(lists.Banned), wordlist.Text(lists.Allowed)
-		if _, view.Edition, err = s.cfg.Words.Read(r.Context()); err != nil {
+		now, edition, err := s.cfg.Words.Read(r.Context())
+		if err != nil {
 			return err
 		}
+		view = wordsView{Banned: wordlist.Text(lists.Banned), Allowed: wordlist.Text(lists.Allowed), Edition: edition, Changes: lists.ChangesTo(now)}
 	}
 	return wordsPage.Refuse(w, r, refusal, view)
 }

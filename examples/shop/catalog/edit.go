@@ -20,6 +20,8 @@ import (
 const (
 	maxPrice = 100_000_000 // cents
 	maxStock = 1_000_000
+
+	maxDescription = 2000 // characters
 )
 
 var (
@@ -71,7 +73,7 @@ func (e *Edit) check() error {
 		return errName
 	case !tidy(&e.Picture, 8):
 		return errPicture
-	case !tidy(&e.Description, 2000):
+	case !tidy(&e.Description, maxDescription):
 		return errDescription
 	case e.Price < 1 || e.Price > maxPrice:
 		return errPrice
@@ -149,7 +151,7 @@ func (s *Service) Save(ctx context.Context, e Edit) error {
 		if old.Edition != e.Edition || old.Stock+more < 0 {
 			return ErrChanged
 		}
-		changes := e.changesTo(old.Offer, more)
+		changes := Offer{e.Product, old.Stock + more}.ChangesTo(old.Offer)
 		if changes == "" {
 			return nil
 		}
@@ -163,20 +165,21 @@ func (s *Service) Save(ctx context.Context, e Edit) error {
 	})
 }
 
-func (e *Edit) changesTo(old Offer, moreStock int) string {
+// ChangesTo says what saving o in place of old would change.
+func (o Offer) ChangesTo(old Offer) string {
 	var changes []string
 	for _, field := range []struct{ name, was, is string }{
-		{"name", old.Name, e.Name},
-		{"category", old.Category, e.Category},
-		{"picture", old.Picture, e.Picture},
-		{"price", web.Money(old.Price), web.Money(e.Price)},
-		{"stock", fmt.Sprint(old.Stock), fmt.Sprint(old.Stock + moreStock)},
+		{"name", old.Name, o.Name},
+		{"category", old.Category, o.Category},
+		{"picture", old.Picture, o.Picture},
+		{"price", web.Money(old.Price), web.Money(o.Price)},
+		{"stock", fmt.Sprint(old.Stock), fmt.Sprint(o.Stock)},
 	} {
 		if field.was != field.is {
 			changes = append(changes, field.name+" "+field.was+" → "+field.is)
 		}
 	}
-	if old.Description != e.Description {
+	if tidy(&o.Description, maxDescription) && old.Description != o.Description {
 		changes = append(changes, "a new description")
 	}
 	return strings.Join(changes, "; ")

@@ -21,6 +21,11 @@ const (
 	maxPixels = 25_000_000 // a phone's 24 megapixels fit
 	maxSide   = 12_000
 
+	// Each scan of a JPEG is a pass over every pixel, and can be a few bytes long. A real one has
+	// a dozen at most; the rest allows for the marker's two bytes coming up by chance.
+	maxScans   = 500
+	scanMarker = "\xff\xda"
+
 	servedSide = 1000
 	quality    = 85
 )
@@ -30,9 +35,10 @@ var (
 
 	errNotAPicture = web.Refusal(http.StatusUnsupportedMediaType, "not_a_picture", "That file is not a JPEG, PNG or WebP picture. Save it as one of those, and try again.")
 	errDamaged     = web.Invalid("The file is damaged or cut short.")
+	errScans       = web.Invalid("That JPEG has over 500 scans. Save it as an ordinary one, and try again.")
 )
 
-// check reads only a file's header. It goes by the bytes, whatever the file is called.
+// check decodes only a file's header. It goes by the bytes, whatever the file is called.
 func check(file []byte) (imagemeta.ImageFormat, error) {
 	size, name, err := image.DecodeConfig(bytes.NewReader(file))
 	format, known := formats[name]
@@ -41,6 +47,9 @@ func check(file []byte) (imagemeta.ImageFormat, error) {
 	}
 	if max(size.Width, size.Height) > maxSide || size.Width*size.Height > maxPixels {
 		return format, web.Invalid(fmt.Sprintf("That picture has %d × %d pixels. The most is 25 million in all, and 12,000 on a side.", size.Width, size.Height))
+	}
+	if format == imagemeta.JPEG && bytes.Count(file, []byte(scanMarker)) > maxScans {
+		return format, errScans
 	}
 	return format, nil
 }

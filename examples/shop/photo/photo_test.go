@@ -10,6 +10,7 @@ import (
 	"image/png"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -90,6 +91,23 @@ func TestTooManyPixelsAreRefusedFromTheHeaderAlone(t *testing.T) {
 	assert.NoError(t, claim(5712, 4284))
 	assert.ErrorContains(t, claim(5001, 5000), "5001 × 5000")
 	assert.ErrorContains(t, claim(1, 20_000), "1 × 20000")
+}
+
+// inScans is a grey progressive JPEG of 25 million pixels. Each scan takes 55 bytes to say that every block is flat.
+func inScans(n int) []byte {
+	const (
+		start   = "\xff\xd8\xff\xe0\x00\x07JFIF\x00\xff\xc2\x00\x0b\x08\x13\x88\x13\x88\x01\x01\x11\x00"
+		oneCode = "\xff\xc4\x00\x14\x10\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xe0"
+	)
+	scan := "\xff\xda\x00\x08\x01\x01\x00\x01\x3f\x00" + strings.Repeat("\x00", 45)
+	return []byte(start + oneCode + strings.Repeat(scan, n) + "\xff\xd9")
+}
+
+func TestAJPEGOfEndlessScansIsRefusedUnread(t *testing.T) {
+	_, err := check(inScans(100))
+	require.NoError(t, err)
+	_, err = check(inScans(100_000))
+	assert.ErrorContains(t, err, "scans")
 }
 
 func TestWhatADeadInstanceLeftIsFinishedButNotForEver(t *testing.T) {

@@ -2,9 +2,7 @@ package wordlist
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -32,10 +30,7 @@ func Text(words []sensitive.Word) string {
 }
 
 // row is the lists as the database has them.
-type row struct {
-	edition         string
-	banned, allowed []byte
-}
+type row struct{ banned, allowed []byte }
 
 // row keeps the first of each entry, and refuses lists that no filter would take.
 func (l Lists) row() (row, error) {
@@ -43,7 +38,6 @@ func (l Lists) row() (row, error) {
 	if len(r.banned)+len(r.allowed) > maxBytes {
 		return r, errTooLong
 	}
-	r.edition = fmt.Sprintf("%x", sha256.Sum256(slices.Concat(r.banned, []byte{0}, r.allowed)))
 	_, err := sensitive.New(l.Banned, sensitive.Config{Allow: texts(l.Allowed)})
 	return r, err
 }
@@ -80,8 +74,8 @@ func lacking(list, words []sensitive.Word) (others []sensitive.Word) {
 	return others
 }
 
-// changesTo is for the audit log.
-func (l Lists) changesTo(old Lists) string {
+// ChangesTo says what saving l in place of old would change.
+func (l Lists) ChangesTo(old Lists) string {
 	const named = 5
 	var changes []string
 	note := func(verb string, words []sensitive.Word) {

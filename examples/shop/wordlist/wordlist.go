@@ -6,10 +6,13 @@
 package wordlist
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/purlin/purlin/examples/shop/internal/audit"
@@ -24,9 +27,8 @@ import (
 const (
 	maxBytes = 4 << 20 // of both lists, so that their form fits in an upload
 
-	lookEvery    = 2 * time.Second
-	compareEvery = time.Minute // a failover can bring an older copy back
-	mendTimeout  = 30 * time.Second
+	lookEvery   = 2 * time.Second
+	mendTimeout = 30 * time.Second
 )
 
 var (
@@ -34,7 +36,7 @@ var (
 
 	// ErrChanged refuses an edit that would undo another.
 	ErrChanged = web.Refusal(http.StatusConflict, "changed",
-		"The lists have been changed since you opened them, so nothing was saved. Save again to replace them with these.")
+		"The lists have been changed since you opened them, so nothing was saved. The boxes have yours. Check them, and save again.")
 )
 
 // Config is what the word list runs on. Every field is required.
@@ -45,10 +47,17 @@ type Config struct {
 }
 
 // Service is the feature's storage and background work.
-type Service struct{ cfg Config }
+type Service struct {
+	cfg   Config
+	doubt atomic.Bool // the copy may differ from the database
+}
 
 // New returns the feature. Call Seed before serving, and keep Run going beside the copy's.
-func New(cfg Config) *Service { return &Service{cfg} }
+func New(cfg Config) *Service { return &Service{cfg: cfg} }
+
+// DoubtCopy has Run compare the copy with the database. Call it at each of the copy's events,
+// since a new list there may be an older one that a failover has brought back.
+func (s *Service) DoubtCopy() { s.doubt.Store(true) }
 
 // Seed gives a new shop its first banned words, and this instance's filter the lists. With
 // replace, the words also take the place of a list that the merchant has never saved.
@@ -59,11 +68,12 @@ func (s *Service) Seed(ctx context.Context, banned []sensitive.Word, replace boo
 		return false, err
 	}
 	if _, err := s.cfg.DB.ExecContext(ctx, `INSERT INTO word_lists (id, edition, edited, banned, allowed) VALUES (1, ?, 0, ?, ?)`+
-		s.cfg.DB.OrUpdate(`id`)+`id = 1`, r.edition, r.banned, r.allowed); err != nil {
+		s.cfg.DB.OrUpdate(`id`)+`id = 1`, rand.Text(), r.banned, r.allowed); err != nil {
 		return false, err
 	}
 	if replace {
-		if _, err := s.cfg.DB.ExecContext(ctx, `UPDATE word_lists SET edition = ?, banned = ? WHERE edited = 0`, r.edition, r.banned); err != nil {
+		if _, err := s.cfg.DB.ExecContext(ctx, `UPDATE word_lists SET edition = ?, banned = ? WHERE edited = 0 AND banned <> ?`,
+			rand.Text(), r.banned, r.banned); err != nil {
 			return false, err
 		}
 	}
@@ -75,16 +85,16 @@ func (s *Service) Seed(ctx context.Context, banned []sensitive.Word, replace boo
 
 // Read returns the lists, and their edition for Save.
 func (s *Service) Read(ctx context.Context) (l Lists, edition string, err error) {
-	return read(ctx, s.cfg.DB.Session)
+	r, edition, err := read(ctx, s.cfg.DB.Session)
+	if err == nil {
+		l, err = r.lists()
+	}
+	return l, edition, err
 }
 
-func read(ctx context.Context, db database.Session) (l Lists, edition string, err error) {
-	var r row
-	if err := db.QueryRowContext(ctx, `SELECT edition, banned, allowed FROM word_lists`).Scan(&r.edition, &r.banned, &r.allowed); err != nil {
-		return l, "", err
-	}
-	l, err = r.lists()
-	return l, r.edition, err
+func read(ctx context.Context, db database.Session) (r row, edition string, err error) {
+	err = db.QueryRowContext(ctx, `SELECT edition, banned, allowed FROM word_lists`).Scan(&edition, &r.banned, &r.allowed)
+	return r, edition, err
 }
 
 // Save replaces the lists of an edition. It can be repeated.
@@ -98,16 +108,21 @@ func (s *Service) Save(ctx context.Context, l Lists, edition string) error {
 		if _, err := tx.ExecContext(ctx, `UPDATE word_lists SET edited = 1`); err != nil {
 			return err
 		}
-		old, stored, err := read(ctx, tx.Session)
-		if err != nil || stored == r.edition {
+		stored, latest, err := read(ctx, tx.Session)
+		if err != nil || bytes.Equal(stored.banned, r.banned) && bytes.Equal(stored.allowed, r.allowed) {
 			return err
-		} else if stored != edition {
+		} else if latest != edition {
 			return ErrChanged
 		}
-		if _, err := tx.ExecContext(ctx, `UPDATE word_lists SET edition = ?, banned = ?, allowed = ?`, r.edition, r.banned, r.allowed); err != nil {
+		old, err := stored.lists()
+		if err != nil {
 			return err
 		}
-		return audit.Record(ctx, tx, "Edited the word list", l.changesTo(old))
+		// No edition comes twice, so an old form stays old even if the lists return to what they were.
+		if _, err := tx.ExecContext(ctx, `UPDATE word_lists SET edition = ?, banned = ?, allowed = ?`, rand.Text(), r.banned, r.allowed); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, "Edited the word list", l.ChangesTo(old))
 	}); err != nil {
 		return err
 	}
@@ -116,12 +131,9 @@ func (s *Service) Save(ctx context.Context, l Lists, edition string) error {
 }
 
 // Run mends the copy in Redis until ctx ends. It compares the whole lists only when
-// there is a reason to.
+// the edition or the copy has changed.
 func (s *Service) Run(ctx context.Context) error {
-	var (
-		compared   string // an edition
-		comparedAt time.Time
-	)
+	var compared string // an edition
 	return chore.Repeat(ctx, lookEvery, nil, "the word list was not checked", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, mendTimeout)
 		defer cancel()
@@ -129,13 +141,14 @@ func (s *Service) Run(ctx context.Context) error {
 		if err := s.cfg.DB.QueryRowContext(ctx, `SELECT edition FROM word_lists`).Scan(&edition); err != nil {
 			return err
 		}
-		if edition == compared && time.Since(comparedAt) < compareEvery && s.cfg.Copy.Sync(ctx) == nil {
+		if !s.doubt.Swap(false) && edition == compared {
 			return nil
 		}
 		if err := s.mend(ctx); err != nil {
+			s.DoubtCopy()
 			return err
 		}
-		compared, comparedAt = edition, time.Now()
+		compared = edition
 		return nil
 	})
 }

@@ -18,6 +18,7 @@ const (
 	uploadTimeout = 2 * time.Minute
 	uploadStall   = 5 * time.Second
 	maxFields     = 16
+	maxUploads    = 4 // at once, since each is held in memory
 )
 
 // bounds are how large a route's requests may be, and how long they may take.
@@ -41,6 +42,23 @@ func (b bounds) hold(next http.Handler) http.Handler {
 		r.Body = http.MaxBytesReader(w, r.Body, b.body)
 		next.ServeHTTP(w, r)
 	})
+}
+
+// fewUploads lets in maxUploads requests at a time, over all the handlers that it wraps.
+func fewUploads() Middleware {
+	inHand := make(chan struct{}, maxUploads)
+	return func(next http.Handler) http.Handler {
+		return Handler(func(w http.ResponseWriter, r *http.Request) error {
+			select {
+			case inHand <- struct{}{}:
+				defer func() { <-inHand }()
+				next.ServeHTTP(w, r)
+				return nil
+			default:
+				return errBusy
+			}
+		})
+	}
 }
 
 func tooLarge(limit int64) *Error {

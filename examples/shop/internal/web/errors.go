@@ -50,6 +50,7 @@ var (
 	errSignIn      = Refusal(http.StatusUnauthorized, "sign_in_required", "Sign in first.")
 	errExpired     = Refusal(http.StatusUnauthorized, "token_expired", "The access token has expired. Refresh it.")
 	errUnavailable = Refusal(http.StatusServiceUnavailable, "unavailable", "The shop cannot answer just now. Try again shortly.")
+	errBusy        = Refusal(http.StatusServiceUnavailable, "unavailable", "The shop is busy with other uploads. Try again shortly.")
 	errInternal    = Refusal(http.StatusInternalServerError, "internal", "Something went wrong on our side.")
 )
 

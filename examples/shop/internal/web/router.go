@@ -39,10 +39,11 @@ func (rt Router) With(more ...Middleware) Router {
 	return rt
 }
 
-// ForUploads returns a router whose handlers may call [ReadUpload].
+// ForUploads returns a router whose handlers may call [ReadUpload], a few at a time.
+// Call it after the middleware that keeps strangers out, so that they take no turn.
 func (rt Router) ForUploads() Router {
 	rt.bounds = bounds{MaxUpload + MaxBody, uploadTimeout + RequestTimeout}
-	return rt
+	return rt.With(fewUploads())
 }
 
 // Handle adds a route. The pattern is [http.ServeMux]'s.

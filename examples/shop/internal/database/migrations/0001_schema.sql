@@ -46,7 +46,7 @@ CREATE TABLE photos (
 -- One row. The lists are text, as sensitive.ReadWords reads it.
 CREATE TABLE word_lists (
     id      INTEGER PRIMARY KEY,
-    edition $KEY NOT NULL,    -- a digest of both
+    edition $KEY NOT NULL,    -- new with each change
     edited  INTEGER NOT NULL, -- 1 once the merchant has saved them
     banned  $BLOB NOT NULL,
     allowed $BLOB NOT NULL
