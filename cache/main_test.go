@@ -70,14 +70,6 @@ func (r *row) slowGet(ctx context.Context, c cache.Store[int64]) (finish func() 
 	}
 }
 
-func crowd(callers int, call func(i int)) {
-	var wg sync.WaitGroup
-	for i := range callers {
-		wg.Go(func() { call(i) })
-	}
-	wg.Wait()
-}
-
 func eventually(t *testing.T, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(10 * time.Second); !condition(); time.Sleep(2 * time.Millisecond) {

@@ -70,14 +70,6 @@ func (s *site) send(ctx context.Context, method, target string, headers ...strin
 	return w
 }
 
-func crowd(n int, call func(i int)) {
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() { call(i) })
-	}
-	wg.Wait()
-}
-
 func TestCrowdRunsTheHandlerOnceForEachHostAndURL(t *testing.T) {
 	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
 		s, ctx := newSite(t, r.Client(), pages.Config{}, func(w http.ResponseWriter, _ *http.Request) {
@@ -85,7 +77,7 @@ func TestCrowdRunsTheHandlerOnceForEachHostAndURL(t *testing.T) {
 			time.Sleep(20 * time.Millisecond)
 		}), t.Context()
 		for i, target := range []string{"/a", "/a?q=1", "/a?q=" + strings.Repeat("x", 5000), "http://example.org/a"} {
-			crowd(30, func(int) { assert.Equal(t, strconv.Itoa(i+1), s.get(ctx, target)) })
+			testserver.Crowd(30, func(int) { assert.Equal(t, strconv.Itoa(i+1), s.get(ctx, target)) })
 		}
 		w := s.send(ctx, http.MethodGet, "/a")
 		assert.Equal(t, "text/x-page", w.Header().Get("Content-Type"))
@@ -139,7 +131,7 @@ func TestAnswerThatMustNotBeStoredGoesOnlyToItsOwnRequest(t *testing.T) {
 			})
 			var seen sync.Map
 			for range 2 {
-				crowd(10, func(int) {
+				testserver.Crowd(10, func(int) {
 					body := strings.TrimSpace(s.get(t.Context(), "/"))
 					_, twice := seen.LoadOrStore(body, true)
 					assert.True(t, body != "" && !twice, "%q", body)
@@ -156,7 +148,7 @@ func TestVaryKeepsVariantsApartAndKeyInvalidatesThemAll(t *testing.T) {
 		fmt.Fprint(w, r.Header.Get("Accept-Language"), " ")
 	}), t.Context()
 	for round := 1; round <= 2; round++ {
-		crowd(30, func(i int) {
+		testserver.Crowd(30, func(i int) {
 			language := []string{"en", "zh", "de"}[i%3]
 			assert.Regexp(t, "^"+language+" ", s.get(ctx, "/a?b", "Accept-Language", language))
 		})
@@ -310,7 +302,7 @@ func TestCrowdRunsTheHandlerOnceMoreWhenItsFirstClientLeaves(t *testing.T) {
 	leaver.Go(func() { s.get(first, "/", "First", "yes") })
 	<-began
 	time.AfterFunc(200*time.Millisecond, leave)
-	crowd(30, func(int) { s.get(t.Context(), "/") })
+	testserver.Crowd(30, func(int) { s.get(t.Context(), "/") })
 	leaver.Wait()
 	assert.EqualValues(t, 2, s.runs.Load())
 }
@@ -337,6 +329,6 @@ func TestCrowdRunsTheHandlerOnceWhenMaxAgePasses(t *testing.T) {
 	}))
 	s.get(t.Context(), "/")
 	time.Sleep(time.Second)
-	crowd(10, func(int) { s.get(t.Context(), "/") })
+	testserver.Crowd(10, func(int) { s.get(t.Context(), "/") })
 	assert.EqualValues(t, 2, s.runs.Load())
 }

@@ -47,7 +47,7 @@ func deadNodeStallsNoOther(t *testing.T, nodes []*testserver.RedisProcess) {
 
 	proxy.Hang()
 	defer proxy.Up()
-	crowd(32, func(i int) {
+	testserver.Crowd(32, func(i int) {
 		key, limit, want := stays, soon, error(nil)
 		if i%2 == 0 {
 			key, limit, want = onSecond, 30*time.Millisecond, context.DeadlineExceeded

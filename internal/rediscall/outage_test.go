@@ -32,7 +32,7 @@ func TestDeadlineHoldsAgainstAHungServer(t *testing.T) {
 				}
 				proxy.Hang()
 				defer proxy.Up()
-				crowd(64, func(i int) {
+				testserver.Crowd(64, func(i int) {
 					ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 					defer cancel()
 					began := time.Now()
@@ -82,9 +82,9 @@ func TestWaitingBehindAnsweredBatchesIsNoOutage(t *testing.T) {
 	rdb, proxy := r.Proxied()
 	c := newCallerWith(t, rdb, rediscall.Config{Patience: time.Second})
 	big := string(make([]byte, 1<<20)) // fills a batch
-	crowd(2, func(int) { _, _ = c.Do(t.Context(), rediscall.Read("HGET", "k", big)) })
+	testserver.Crowd(2, func(int) { _, _ = c.Do(t.Context(), rediscall.Read("HGET", "k", big)) })
 	proxy.Delay(100 * time.Millisecond)
-	crowd(30, func(i int) {
+	testserver.Crowd(30, func(i int) {
 		_, err := c.Do(t.Context(), rediscall.Read("HGET", strconv.Itoa(i), big))
 		assert.NoError(t, err)
 	})
@@ -154,7 +154,7 @@ func TestCloseFailsWaitingCallsAndLeavesTheClientOpen(t *testing.T) {
 	proxy.Hang()
 	closed := make(chan error)
 	time.AfterFunc(50*time.Millisecond, func() { closed <- c.Close() })
-	crowd(20, func(int) {
+	testserver.Crowd(20, func(int) {
 		_, err := c.Do(t.Context(), count.Call(on("k")))
 		assert.ErrorIs(t, err, purlin.ErrClosed)
 	})

@@ -3,7 +3,6 @@ package rediscall_test
 import (
 	"context"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -15,14 +14,6 @@ import (
 	"github.com/purlin/purlin/internal/testserver"
 )
 
-func crowd(callers int, call func(i int)) {
-	var wg sync.WaitGroup
-	for i := range callers {
-		wg.Go(func() { call(i) })
-	}
-	wg.Wait()
-}
-
 func TestSixtyFourCallersShareRoundTrips(t *testing.T) {
 	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
 		rdb, proxy := r.Proxied()
@@ -32,7 +23,7 @@ func TestSixtyFourCallersShareRoundTrips(t *testing.T) {
 		before := proxy.Requests()
 
 		const callers, each = 64, 10
-		crowd(callers, func(i int) {
+		testserver.Crowd(callers, func(i int) {
 			for want := 1; want <= each; want++ {
 				reply, err := c.Do(t.Context(), count.Call(on(strconv.Itoa(i))))
 				assert.NoError(t, err)
@@ -49,7 +40,7 @@ func TestCallsOnOneKeyMergeIntoOneScript(t *testing.T) {
 		rdb, proxy := r.Proxied()
 		c := newCaller(t, rdb)
 		proxy.Delay(50 * time.Millisecond)
-		crowd(64, func(i int) {
+		testserver.Crowd(64, func(i int) {
 			shared, item := strconv.Itoa(i%2), strconv.Itoa(i)
 			reply, err := c.Do(t.Context(), echo.Call(on("runs"), shared).Merge(item))
 			assert.NoError(t, err)
@@ -66,7 +57,7 @@ func TestReadNeverGetsAnAnswerFromBeforeItBegan(t *testing.T) {
 		rdb, proxy := r.Proxied()
 		c, direct := newCaller(t, rdb), r.Client()
 		proxy.Delay(time.Millisecond)
-		crowd(16, func(int) {
+		testserver.Crowd(16, func(int) {
 			for range 30 {
 				written := direct.Incr(t.Context(), "k").Val()
 				reply, err := c.Do(t.Context(), rediscall.Read("GET", "k"))
@@ -83,7 +74,7 @@ func TestOneCallersErrorOrCancellationTouchesNoOther(t *testing.T) {
 		c := newCaller(t, rdb)
 		require.NoError(t, rdb.Set(t.Context(), "not a hash", "x", 0).Err())
 		proxy.Delay(100 * time.Millisecond)
-		crowd(30, func(i int) {
+		testserver.Crowd(30, func(i int) {
 			switch i % 3 {
 			case 0:
 				_, err := c.Do(t.Context(), count.Call(on("not a hash")))
@@ -105,7 +96,7 @@ func TestScriptFlushUnderLoadFailsNoCall(t *testing.T) {
 	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
 		c, admin := newCaller(t, r.Client()), r.Admin()
 		var calls atomic.Int64
-		crowd(32, func(i int) {
+		testserver.Crowd(32, func(i int) {
 			for n := range 40 {
 				if (n+i)%20 == 0 {
 					assert.NoError(t, admin.ScriptFlush(t.Context()).Err())
