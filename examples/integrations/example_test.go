@@ -1,0 +1,41 @@
+package integrations_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/purlin/purlin/examples/integrations"
+	"github.com/purlin/purlin/jwtauth"
+)
+
+func ExampleForGin() {
+	b, ctx := newBlocks(nil), context.Background()
+	defer b.close()
+
+	router := gin.New()
+	for _, guard := range must(integrations.Guards(b.auth, b.limiter, b.requests)) {
+		router.Use(integrations.ForGin(guard))
+	}
+	orders := 0
+	router.POST("/orders", func(c *gin.Context) {
+		user, _ := jwtauth.FromContext(c.Request.Context())
+		orders++
+		c.JSON(http.StatusCreated, gin.H{"order": orders, "user": user.Subject})
+	})
+
+	pair := must(b.auth.Login(ctx, jwtauth.Identity{Subject: "42"}))
+	for range 2 {
+		r, w := httptest.NewRequestWithContext(ctx, http.MethodPost, "/orders", nil), httptest.NewRecorder()
+		r.Header.Set("Authorization", "Bearer "+pair.Access)
+		r.Header.Set("Idempotency-Key", "first")
+		router.ServeHTTP(w, r)
+		fmt.Println(w.Code, w.Body)
+	}
+	// Output:
+	// 201 {"order":1,"user":"42"}
+	// 201 {"order":1,"user":"42"}
+}
