@@ -15,13 +15,15 @@ import (
 func ExampleForGin() {
 	b, ctx := newBlocks(nil), context.Background()
 	defer b.close()
+	guards := must(integrations.Guards(b.auth, b.limiter, b.requests))
 
 	router := gin.New()
-	for _, guard := range must(integrations.Guards(b.auth, b.limiter, b.requests)) {
-		router.Use(integrations.ForGin(guard))
+	signedIn := router.Group("/") // the sign-in route stays outside
+	for _, guard := range guards {
+		signedIn.Use(integrations.ForGin(guard))
 	}
 	orders := 0
-	router.POST("/orders", func(c *gin.Context) {
+	signedIn.POST("/orders", func(c *gin.Context) {
 		user, _ := jwtauth.FromContext(c.Request.Context())
 		orders++
 		c.JSON(http.StatusCreated, gin.H{"order": orders, "user": user.Subject})

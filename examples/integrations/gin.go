@@ -13,25 +13,32 @@ import (
 //
 // The usual adapter leaves c.Writer as it is. The handler then writes past the writer
 // that the middleware gave it, and idempotency stores and replays an empty 200. For
-// the same reason, middleware that turns c.Errors into an answer must come after this.
+// the same reason, middleware that turns c.Errors into an answer must come after this,
+// and a handler behind it must not call Engine.HandleContext, which resets c.Writer.
 func ForGin(middleware func(http.Handler) http.Handler) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		outer, passed := c.Writer, false
-		defer func() { c.Writer = outer }() // after a panic too, for gin.Recovery
+		outer, request, passed := c.Writer, c.Request, false
+		defer func() { // after a panic too, for gin.Recovery
+			c.Writer = outer
+			if c.Request.Context().Err() != nil { // idempotency's ends with the handler
+				c.Request = request
+			}
+		}()
 		middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			c.Request, passed = r, true
 			if w == outer {
 				c.Next()
 				return
 			}
-			inner := &ginWriter{ResponseWriter: outer, to: w, status: http.StatusOK, size: -1}
+			// Where no route matches, gin has set its 404 or 405 already.
+			inner := &ginWriter{ResponseWriter: outer, to: w, status: outer.Status(), size: -1}
 			c.Writer = inner
 			c.Next()
 			if len(c.Errors) > 0 && inner.status == http.StatusOK {
 				inner.WriteHeader(http.StatusInternalServerError) // an error that nobody answered is no success
 			}
 			inner.WriteHeaderNow()
-		})).ServeHTTP(outer, c.Request)
+		})).ServeHTTP(outer, request)
 		if !passed {
 			c.Abort()
 		}

@@ -99,3 +99,10 @@ func TestTraceContinuesThroughADelayedMessageAndItsRetry(t *testing.T) {
 		assert.Equal(t, []codes.Code{codes.Error, codes.Unset}[i], span.Status().Code)
 	}
 }
+
+func TestSpanOfAnAttemptThatPanicsIsAnError(t *testing.T) {
+	tracers, spans := newTracers()
+	handle := integrations.Traced(tracers.Tracer("test"), "unpaid", func(context.Context, delayqueue.Delivery) error { panic("broken") })
+	require.Panics(t, func() { _ = handle(t.Context(), delayqueue.Delivery{}) })
+	assert.Equal(t, codes.Error, spans.Ended()[0].Status().Code)
+}

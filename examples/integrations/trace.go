@@ -2,6 +2,7 @@ package integrations
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -30,10 +31,13 @@ func Traced(tracer trace.Tracer, name string, handle delayqueue.Handler) delayqu
 		ctx, span := tracer.Start(ctx, "process "+name,
 			trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(attribute.Int("attempt", d.Attempt)))
 		defer span.End()
-		err := handle(ctx, d)
-		if err != nil {
-			span.SetStatus(codes.Error, err.Error())
-		}
+		err := errors.New("the handler panicked") // unless it returns
+		defer func() {
+			if err != nil {
+				span.SetStatus(codes.Error, err.Error())
+			}
+		}()
+		err = handle(ctx, d)
 		return err
 	}
 }
