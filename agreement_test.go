@@ -3,6 +3,7 @@ package purlin_test
 import (
 	"context"
 	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"github.com/purlin/purlin/authcode"
 	"github.com/purlin/purlin/bloom"
 	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/cache/pages"
 	"github.com/purlin/purlin/captcha"
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/delayqueue/redisqueue"
@@ -24,9 +26,14 @@ import (
 	"github.com/purlin/purlin/idempotency"
 	"github.com/purlin/purlin/internal/testserver"
 	"github.com/purlin/purlin/jwtauth"
+	"github.com/purlin/purlin/jwtauth/sso"
 	"github.com/purlin/purlin/lock"
+	"github.com/purlin/purlin/passhash"
 	"github.com/purlin/purlin/push"
 	"github.com/purlin/purlin/ratelimit"
+	"github.com/purlin/purlin/resilience"
+	"github.com/purlin/purlin/sensitive"
+	"github.com/purlin/purlin/sensitive/redislist"
 )
 
 // sample is a block on Redis, and one of its calls that takes a user's text.
@@ -135,6 +142,34 @@ func TestEveryBlockRefusesArgumentsWithItsOwnErrInvalid(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestEveryConfigIsRefusedWithItsPackagesErrInvalid(t *testing.T) {
+	rdb := testserver.Embedded(t).Client()
+	for _, refusal := range [][2]error{
+		{pages.ErrInvalid, errorOf(pages.Middleware(nil, pages.Config{}))},
+		{sso.ErrInvalid, errorOf(sso.New(rdb, "test", sso.Config{}))},
+		{jwtauth.ErrArgument, errorOf(jwtauth.Middleware(new(jwtauth.KeyVerifier), jwtauth.MiddlewareConfig{TrustedOrigins: []string{"no origin"}}))},
+		{passhash.ErrInvalid, errorOf(passhash.New(passhash.Config{Passes: 99}))},
+		{resilience.ErrInvalid, errorOf(resilience.New("", resilience.Config{}))},
+		{resilience.ErrInvalid, errorOf(resilience.New("test", resilience.Config{Retries: -1}))},
+		{resilience.ErrInvalid, errorOf(resilience.Shed(resilience.ShedConfig{MaxQueue: -1}))},
+		{sensitive.ErrInvalid, errorOf(sensitive.New(nil, sensitive.Config{MaxGap: 99}))},
+		{sensitive.ErrInvalid, errorOf(sensitive.New(sensitive.Words(""), sensitive.Config{}))},
+		{redislist.ErrInvalid, errorOf(redislist.New(rdb, "test", redislist.Config{}))},
+	} {
+		assert.ErrorIs(t, refusal[1], refusal[0])
+	}
+}
+
+func TestEveryStatusIs503InAnOutageAndKeepsAFaultsTextToItself(t *testing.T) {
+	for _, status := range []func(error) (int, string){idempotency.Status, jwtauth.Status, push.Status, ratelimit.Status, resilience.Status} {
+		code, _ := status(purlin.ErrUnavailable)
+		assert.Equal(t, http.StatusServiceUnavailable, code)
+		code, detail := status(io.ErrShortWrite)
+		assert.Equal(t, http.StatusInternalServerError, code)
+		assert.NotContains(t, detail, io.ErrShortWrite.Error())
+	}
 }
 
 func TestEveryBlockLabelsItsEventsAndClosesAlike(t *testing.T) {

@@ -2,7 +2,6 @@ package jwtauth
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -56,7 +55,7 @@ func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handl
 	m := &middleware{verifier: v, cfg: cfg, origins: http.NewCrossOriginProtection()}
 	for _, origin := range cfg.TrustedOrigins {
 		if err := m.origins.AddTrustedOrigin(origin); err != nil {
-			return nil, fmt.Errorf("jwtauth: %w", err)
+			return nil, errs.Invalid(block, "%w", err)
 		}
 	}
 	return func(next http.Handler) http.Handler {

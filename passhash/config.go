@@ -2,11 +2,10 @@ package passhash
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"runtime"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 )
 
 // Config describes the cost of a hash, and how many may run at once.
@@ -48,11 +47,11 @@ func (cfg Config) checked() (Config, error) {
 	cfg.MaxWaiting = cmp.Or(cfg.MaxWaiting, 1024)
 	switch {
 	case cfg.MaxConcurrent < 0 || cfg.MaxWaiting < 0:
-		return cfg, errors.New("passhash: MaxConcurrent and MaxWaiting must not be negative")
+		return cfg, errs.Invalid(block, "MaxConcurrent and MaxWaiting must not be negative")
 	case cfg.MaxMemoryKiB > 4<<20:
-		return cfg, fmt.Errorf("passhash: MaxMemoryKiB is %d, which is over 4 GiB", cfg.MaxMemoryKiB)
+		return cfg, errs.Invalid(block, "MaxMemoryKiB is %d, which is over 4 GiB", cfg.MaxMemoryKiB)
 	case !cfg.cost().within(cfg.MaxMemoryKiB):
-		return cfg, errors.New("passhash: Passes and Lanes must be from 1 to 16, and MemoryKiB from 8 a lane to MaxMemoryKiB")
+		return cfg, errs.Invalid(block, "Passes and Lanes must be from 1 to 16, and MemoryKiB from 8 a lane to MaxMemoryKiB")
 	}
 	return cfg, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sony/gobreaker/v2"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/gate"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
@@ -24,6 +25,9 @@ var (
 
 	// ErrFull means that the call was not made, because too many are running.
 	ErrFull = errors.New("resilience: too many calls are running")
+
+	// ErrInvalid means that an argument was refused, and nothing was done.
+	ErrInvalid error = errs.Argument(block)
 )
 
 // CallerFault marks an error as the caller's own, such as a malformed request.

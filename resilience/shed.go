@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/gate"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/problem"
@@ -23,8 +24,9 @@ type ShedConfig struct {
 	// MaxWait is how long they do. Default: 500 ms.
 	MaxWait time.Duration
 
-	// OnError answers in place of the default 503. It gets [ErrFull], or the error
-	// of a request's context. Retry-After is set before it is called.
+	// OnError answers in place of the default problem details; [Status] gives the
+	// status. It gets [ErrFull], or the error of a request's context. Retry-After is
+	// set before it is called.
 	OnError func(http.ResponseWriter, *http.Request, error)
 
 	// Name labels the events. Default: "shed".
@@ -35,17 +37,24 @@ type ShedConfig struct {
 	Observer purlin.Observer
 }
 
+// Status returns the HTTP status that [Shed] gives an error, and a sentence that is
+// fit for the client. It is for [ShedConfig.OnError].
+func Status(err error) (status int, detail string) {
+	if errors.Is(err, ErrFull) || errors.Is(err, ErrOpen) {
+		return http.StatusServiceUnavailable, "The service is busy. Try again shortly."
+	}
+	return problem.FaultStatus(err)
+}
+
 // Shed refuses the requests that there is no room for, so that the rest stay
 // quick. All the handlers that it wraps share that room. Keep health checks and
 // long-lived connections outside it.
 func Shed(cfg ShedConfig) (func(http.Handler) http.Handler, error) {
 	if cfg.MaxInFlight < 0 || cfg.MaxQueue < 0 || cfg.MaxWait < 0 {
-		return nil, errors.New("resilience: no time or count in the ShedConfig may be negative")
+		return nil, errs.Invalid(block, "no time or count in the ShedConfig may be negative")
 	}
 	if cfg.OnError == nil {
-		cfg.OnError = func(w http.ResponseWriter, _ *http.Request, _ error) {
-			problem.Write(w, http.StatusServiceUnavailable, "The service is busy. Try again shortly.")
-		}
+		cfg.OnError = problem.Handler(Status)
 	}
 	places := cmp.Or(cfg.MaxInFlight, 256)
 	door := timedGate{gate.New(places, cmp.Or(cfg.MaxQueue, places)), cmp.Or(cfg.MaxWait, 500*time.Millisecond)}

@@ -3,12 +3,11 @@ package sensitive
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"unicode"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/observe"
 )
 
@@ -20,8 +19,11 @@ const (
 	MaxWordLength = 256       // characters in an entry
 )
 
-// ErrInvalidList is wrapped by every error about what a list holds.
-var ErrInvalidList = errors.New("sensitive: invalid word list")
+// ErrInvalid means that an argument was refused, and nothing was done.
+var ErrInvalid error = errs.Argument(block)
+
+// ErrInvalidList is the [ErrInvalid] that is wrapped by every error about what a list holds.
+var ErrInvalidList = errs.Invalid(block, "invalid word list")
 
 // Matcher finds banned words. A [Filter] is one, and so is each of its views.
 type Matcher interface {
@@ -63,13 +65,13 @@ type Filter struct {
 func New(words []Word, cfg Config) (*Filter, error) {
 	switch {
 	case cfg.Mode < Longest || cfg.Mode > All:
-		return nil, fmt.Errorf("sensitive: Mode %d is not Longest, Shortest or All", cfg.Mode)
+		return nil, errs.Invalid(block, "Mode %d is not Longest, Shortest or All", cfg.Mode)
 	case cfg.MaskRune != 0 && !unicode.IsGraphic(cfg.MaskRune):
-		return nil, fmt.Errorf("sensitive: MaskRune %U is not a character that can be shown", cfg.MaskRune)
+		return nil, errs.Invalid(block, "MaskRune %U is not a character that can be shown", cfg.MaskRune)
 	case cfg.MaxGap > maxGap:
-		return nil, fmt.Errorf("sensitive: MaxGap is %d, and the limit is %d", cfg.MaxGap, maxGap)
+		return nil, errs.Invalid(block, "MaxGap is %d, and the limit is %d", cfg.MaxGap, maxGap)
 	case cfg.Exact && (cfg.MaxGap > 0 || cfg.AcrossSentences || cfg.LookAlikes || cfg.Stretched):
-		return nil, errors.New("sensitive: Exact cannot be combined with MaxGap, AcrossSentences, LookAlikes or Stretched")
+		return nil, errs.Invalid(block, "Exact cannot be combined with MaxGap, AcrossSentences, LookAlikes or Stretched")
 	}
 	cfg.MaskRune, cfg.MaxGap = cmp.Or(cfg.MaskRune, '*'), cmp.Or(cfg.MaxGap, defaultGap)
 

@@ -2,13 +2,18 @@ package pages
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 
 	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/cache"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/observe"
 )
+
+const block = "pages"
+
+// ErrInvalid means that an argument was refused, and nothing was done.
+var ErrInvalid error = errs.Argument(block)
 
 // Config describes which pages are cached. How long they are is the cache's business.
 type Config struct {
@@ -34,12 +39,12 @@ type Config struct {
 // wrong, the handler answers.
 func Middleware(store cache.Store[Page], cfg Config) (func(http.Handler) http.Handler, error) {
 	if store == nil {
-		return nil, errors.New("pages: the store is nil")
+		return nil, errs.Invalid(block, "the store is nil")
 	}
 	if cfg.MaxBody = cmp.Or(cfg.MaxBody, 1<<20); cfg.MaxBody < 0 || cfg.MaxBody > 4<<20 {
-		return nil, errors.New("pages: MaxBody must be from 1 byte to 4 MiB")
+		return nil, errs.Invalid(block, "MaxBody must be from 1 byte to 4 MiB")
 	}
-	events := &observe.Reporter{Block: "pages", Name: cmp.Or(cfg.Name, "pages"), Observer: cfg.Observer}
+	events := &observe.Reporter{Block: block, Name: cmp.Or(cfg.Name, block), Observer: cfg.Observer}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			e := &exchange{store: store, maxBody: cfg.MaxBody, next: next, w: w, r: r}

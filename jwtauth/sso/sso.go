@@ -1,14 +1,13 @@
 package sso
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/keyspace"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/rediscall"
@@ -26,6 +25,9 @@ const (
 	jwksPath       = "/jwks.json"
 )
 
+// ErrInvalid means that an argument was refused, and nothing was done.
+var ErrInvalid error = errs.Argument(block)
+
 // Server is the centre's side of the flow.
 type Server struct {
 	auth      *jwtauth.Auth
@@ -41,17 +43,17 @@ type Server struct {
 // New returns a server. It does no I/O.
 func New(rdb redis.UniversalClient, name string, cfg Config) (*Server, error) {
 	if cfg.Auth == nil || len(cfg.Clients) == 0 {
-		return nil, errors.New("sso: Auth and Clients are required")
+		return nil, errs.Invalid(block, "Auth and Clients are required")
 	}
 	if _, err := url.Parse(cfg.SignInURL); err != nil || cfg.SignInURL == "" || strings.Contains(cfg.SignInURL, "#") {
-		return nil, errors.New("sso: SignInURL is required: a path or a URL, with no fragment")
+		return nil, errs.Invalid(block, "SignInURL is required: a path or a URL, with no fragment")
 	}
 	issuer, err := parseExactURL(cfg.Auth.Issuer())
 	if err != nil {
-		return nil, fmt.Errorf("sso: the issuer %w", err)
+		return nil, errs.Invalid(block, "the issuer %w", err)
 	}
 	if strings.Contains(cfg.Auth.Issuer(), "?") {
-		return nil, errors.New("sso: the issuer must have no query")
+		return nil, errs.Invalid(block, "the issuer must have no query")
 	}
 	s := &Server{
 		auth: cfg.Auth, basePath: strings.TrimSuffix(issuer.EscapedPath(), "/"), signInURL: cfg.SignInURL,
@@ -59,14 +61,14 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Server, error) {
 	}
 	for _, c := range cfg.Clients {
 		if s.clients[c.ID] != nil {
-			return nil, fmt.Errorf("sso: the client %q is there twice", c.ID)
+			return nil, errs.Invalid(block, "the client %q is there twice", c.ID)
 		}
 		if s.clients[c.ID], err = newClient(c, cfg.Auth); err != nil {
-			return nil, fmt.Errorf("sso: the client %q: %w", c.ID, err)
+			return nil, errs.Invalid(block, "the client %q: %w", c.ID, err)
 		}
 	}
 	if s.recognize, err = jwtauth.Middleware(cfg.Auth, jwtauth.MiddlewareConfig{Cookies: cfg.Cookies, Optional: true}); err != nil {
-		return nil, fmt.Errorf("sso: %w", err)
+		return nil, errs.Invalid(block, "%w", err)
 	}
 	if s.keys, err = keyspace.New(block, name, format); err != nil {
 		return nil, err

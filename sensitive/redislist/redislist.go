@@ -11,12 +11,17 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/errs"
 	"github.com/purlin/purlin/internal/observe"
 	"github.com/purlin/purlin/internal/subscription"
 	"github.com/purlin/purlin/sensitive"
 )
 
 const block = "redislist"
+
+// ErrInvalid means that [New] refused an argument. A list that is refused gives
+// [sensitive.ErrInvalidList].
+var ErrInvalid error = errs.Argument(block)
 
 // ErrNoList means that Redis has no list of this name: none was stored yet, or
 // Redis has lost it.
@@ -68,7 +73,7 @@ type List struct {
 // the list once, and [List.Run] to follow it.
 func New(rdb redis.UniversalClient, name string, cfg Config) (*List, error) {
 	if cfg.Filter == nil {
-		return nil, errors.New("redislist: Config.Filter is nil")
+		return nil, errs.Invalid(block, "Config.Filter is nil")
 	}
 	st, err := newStore(rdb, name)
 	if err != nil {
