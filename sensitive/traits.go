@@ -110,11 +110,11 @@ func (cs *charset) derive(r rune, simplified map[rune]rune) traits {
 		}
 		return newTraits(r, k)
 	}
-	switch k := kindOf(r); {
-	case k == accent:
-		return newTraits(r, k) | attaches
-	case k == invisible, !unicode.IsGraphic(r), unicode.Is(unicode.Unified_Ideograph, r):
-		return single(r)
+	switch own := single(r); {
+	case own.kind() == accent:
+		return own | attaches
+	case own.kind() == invisible, unicode.Is(unicode.Unified_Ideograph, r), !unicode.IsGraphic(r):
+		return own
 	}
 
 	folded := foldRune(r)
@@ -133,6 +133,10 @@ func (cs *charset) derive(r rune, simplified map[rune]rune) traits {
 
 // foldRune returns the one rune, or the several letters, that r stands for.
 func foldRune(r rune) []rune {
+	// Most runes have neither a case nor another form, and folding is slow to find that out.
+	if unicode.SimpleFold(r) == r && norm.NFKD.IsNormalString(string(r)) {
+		return []rune{r}
+	}
 	folded := []rune(fold.Caseless(string(r)))
 	if len(folded) == 1 {
 		return folded
