@@ -26,7 +26,7 @@ type Event struct {
 	Block    string        // the package, such as "ratelimit"
 	Name     string        // the name that was given to New, or in the Config
 	Op       string        // what was asked, such as "take"
-	Outcome  string        // how it ended: "ok", a word such as "sold-out", or "error" for a fault
+	Outcome  string        // "ok", a word such as "sold-out", "cancelled" by its caller, or "error"
 	Duration time.Duration // how long it took; zero for something that just happened
 	Err      error         // the fault, if any; nil for a refusal
 }

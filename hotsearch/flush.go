@@ -66,10 +66,6 @@ func (b *Board) send(ctx context.Context) error {
 	for o.add(b.buffer.take()); len(o.batches) > 0; o.batches = o.batches[1:] {
 		op := b.events.Begin("flush")
 		forgot, err := b.store.record(ctx, o.batches[0])
-		if errors.Is(err, context.Canceled) {
-			op.End(ctx, "cancelled", nil) // as Close does to the background flush
-			return err
-		}
 		if op.End(ctx, "ok", err); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ package observe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -32,13 +33,15 @@ func (r *Reporter) Begin(op string) Op {
 	return Op{reporter: r, name: op, began: time.Now()}
 }
 
-// End reports the operation. With a fault, the outcome is "error"; a refusal is
-// an outcome of its own, and no fault.
+// End reports the operation. With a fault, the outcome is "error". A refusal is an
+// outcome of its own, and no fault; nor is a caller who has left, as browsers do.
 func (o Op) End(ctx context.Context, outcome string, fault error) {
 	if o.reporter == nil {
 		return
 	}
-	if fault != nil {
+	if errors.Is(fault, context.Canceled) && errors.Is(ctx.Err(), context.Canceled) {
+		outcome, fault = "cancelled", nil
+	} else if fault != nil {
 		outcome = "error"
 	}
 	o.reporter.send(ctx, o.name, outcome, time.Since(o.began), fault)
