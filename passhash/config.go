@@ -23,8 +23,8 @@ type Config struct {
 	// hash may ask for. It is up to 4 GiB. Default: 256 MiB.
 	MaxMemoryKiB int
 
-	// MaxWaiting is how many more calls may wait their turn. Default: 1,024.
-	MaxWaiting int
+	// MaxQueue is how many more calls may wait their turn. Default: 1,024.
+	MaxQueue int
 
 	// LegacySalt is the fixed salt of the hashes that [Legacy] describes.
 	LegacySalt string
@@ -44,10 +44,10 @@ func (cfg Config) checked() (Config, error) {
 	cfg.Lanes = cmp.Or(cfg.Lanes, 1)
 	cfg.MaxConcurrent = cmp.Or(cfg.MaxConcurrent, runtime.GOMAXPROCS(0))
 	cfg.MaxMemoryKiB = cmp.Or(cfg.MaxMemoryKiB, 256<<10)
-	cfg.MaxWaiting = cmp.Or(cfg.MaxWaiting, 1024)
+	cfg.MaxQueue = cmp.Or(cfg.MaxQueue, 1024)
 	switch {
-	case cfg.MaxConcurrent < 0 || cfg.MaxWaiting < 0:
-		return cfg, errs.Invalid(block, "MaxConcurrent and MaxWaiting must not be negative")
+	case cfg.MaxConcurrent < 0 || cfg.MaxQueue < 0:
+		return cfg, errs.Invalid(block, "MaxConcurrent and MaxQueue must not be negative")
 	case cfg.MaxMemoryKiB > 4<<20:
 		return cfg, errs.Invalid(block, "MaxMemoryKiB is %d, which is over 4 GiB", cfg.MaxMemoryKiB)
 	case !cfg.cost().within(cfg.MaxMemoryKiB):

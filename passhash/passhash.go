@@ -69,7 +69,7 @@ func New(cfg Config) (*Hasher, error) {
 		return nil, err
 	}
 	return &Hasher{
-		cfg: cfg, turns: gate.New(cfg.MaxConcurrent, cfg.MaxWaiting), memory: semaphore.NewWeighted(int64(cfg.MaxMemoryKiB)),
+		cfg: cfg, turns: gate.New(cfg.MaxConcurrent, cfg.MaxQueue), memory: semaphore.NewWeighted(int64(cfg.MaxMemoryKiB)),
 		events: observe.Reporter{Block: block, Name: cmp.Or(cfg.Name, block), Observer: cfg.Observer}, idKey: argon2.IDKey,
 	}, nil
 }

@@ -141,7 +141,7 @@ func TestParallelLoginsCannotExhaustMemory(t *testing.T) {
 
 func TestWaitEndsWithItsContextAndTheQueueIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h, w := watched(t, Config{MaxConcurrent: 1, MaxWaiting: 1})
+		h, w := watched(t, Config{MaxConcurrent: 1, MaxQueue: 1})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		var wg sync.WaitGroup

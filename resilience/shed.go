@@ -15,10 +15,10 @@ import (
 
 // ShedConfig describes how much a server takes on.
 type ShedConfig struct {
-	// MaxInFlight is how many requests are handled at once. Default: 256.
-	MaxInFlight int
+	// MaxConcurrent is how many requests are handled at once. Default: 256.
+	MaxConcurrent int
 
-	// MaxQueue is how many more wait, in order. Default: MaxInFlight.
+	// MaxQueue is how many more wait, in order. Default: MaxConcurrent.
 	MaxQueue int
 
 	// MaxWait is how long they do. Default: 500 ms.
@@ -50,13 +50,13 @@ func Status(err error) (status int, detail string) {
 // quick. All the handlers that it wraps share that room. Keep health checks and
 // long-lived connections outside it.
 func Shed(cfg ShedConfig) (func(http.Handler) http.Handler, error) {
-	if cfg.MaxInFlight < 0 || cfg.MaxQueue < 0 || cfg.MaxWait < 0 {
+	if cfg.MaxConcurrent < 0 || cfg.MaxQueue < 0 || cfg.MaxWait < 0 {
 		return nil, errs.Invalid(block, "no time or count in the ShedConfig may be negative")
 	}
 	if cfg.OnError == nil {
 		cfg.OnError = problem.Handler(Status)
 	}
-	places := cmp.Or(cfg.MaxInFlight, 256)
+	places := cmp.Or(cfg.MaxConcurrent, 256)
 	door := timedGate{gate.New(places, cmp.Or(cfg.MaxQueue, places)), cmp.Or(cfg.MaxWait, 500*time.Millisecond)}
 	events := &observe.Reporter{Block: block, Name: cmp.Or(cfg.Name, "shed"), Observer: cfg.Observer}
 	return func(next http.Handler) http.Handler {

@@ -16,7 +16,7 @@ import (
 
 func TestShedServesNQueuesAFewAndRefusesTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shed, err := resilience.Shed(resilience.ShedConfig{MaxInFlight: 2, MaxQueue: 3, MaxWait: 1500 * time.Millisecond})
+		shed, err := resilience.Shed(resilience.ShedConfig{MaxConcurrent: 2, MaxQueue: 3, MaxWait: 1500 * time.Millisecond})
 		require.NoError(t, err)
 		handler := shed(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(time.Second) }))
 
@@ -46,7 +46,7 @@ func TestShedServesNQueuesAFewAndRefusesTheRest(t *testing.T) {
 }
 
 func TestShedFreesThePlaceOfAHandlerThatPanics(t *testing.T) {
-	shed, err := resilience.Shed(resilience.ShedConfig{MaxInFlight: 1})
+	shed, err := resilience.Shed(resilience.ShedConfig{MaxConcurrent: 1})
 	require.NoError(t, err)
 	handler := shed(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	for range 2 {
