@@ -156,3 +156,21 @@ func TestRunOnGivesARunningJobTimeToFinish(t *testing.T) {
 	assert.GreaterOrEqual(t, (<-ended).Sub(asked), 500*time.Millisecond)
 	try(t, l)
 }
+
+// Whoever stops a service closes its locks next, which would leave this one to run out.
+func TestRunOnFreesTheLockBeforeItReturnsThoughRedisIsSlow(t *testing.T) {
+	t.Parallel()
+	r := testserver.Embedded(t)
+	rdb, proxy := r.Proxied()
+	started := make(chan struct{})
+	stop := runOn(t, newLocks(t, rdb, lock.Config{TTL: 3 * time.Second}), lock.Every(100*time.Millisecond), func(ctx context.Context) error {
+		close(started)
+		<-ctx.Done()
+		proxy.Hang()
+		time.AfterFunc(300*time.Millisecond, proxy.Up)
+		return nil
+	})
+	<-started
+	stop()
+	try(t, newLocks(t, r.Client(), lock.Config{}))
+}

@@ -119,7 +119,7 @@ func (r *runner) step(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if err := r.run(ctx, lease, following); err != nil {
+	if err := r.run(ctx, lingering{lease}, following); err != nil {
 		return err
 	}
 	return r.advance(r.tick)
@@ -132,6 +132,16 @@ func (r *runner) advance(after time.Time) error {
 		return errSchedule
 	}
 	return nil
+}
+
+// lingering is a lease whose Unlock waits for Redis a little longer than its context
+// allows, so that a RunOn that has returned holds nothing.
+type lingering struct{ Lease }
+
+func (l lingering) Unlock(ctx context.Context) error {
+	ctx, cancel := worker.Linger(ctx)
+	defer cancel()
+	return l.Lease.Unlock(ctx)
 }
 
 // run claims the tick, runs the job if it is the first to, and frees the lease.
