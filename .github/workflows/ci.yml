@@ -19,3 +19,13 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run
+
+  platforms:
+    runs-on: ubuntu-latest
+    container: golang:1.26-bookworm
+    timeout-minutes: 40
+    env:
+      GOFLAGS: -buildvcs=false
+    steps:
+      - uses: actions/checkout@v4
+      - run: go test -timeout 35m -run Platform ./internal/outside -cross
