@@ -74,7 +74,7 @@ func (s *shop) wireAccounts(folder string, regions []string, key jwtauth.Key) er
 
 // wireWords takes the words of -words, or the built-in ones if path is "".
 func (s *shop) wireWords(ctx context.Context, words []sensitive.Word, path string) (err error) {
-	if s.filter, err = sensitive.New(nil, sensitive.Config{}); err != nil {
+	if s.filter, err = sensitive.New(nil, sensitive.Config{Name: "shop", Observer: s.meter.Observe}); err != nil {
 		return err
 	}
 	shared, err := redislist.New(s.rdb, "shop", redislist.Config{Filter: s.filter, Observer: func(ctx context.Context, e purlin.Event) {
