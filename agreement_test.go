@@ -57,10 +57,7 @@ var samples = []sample{
 	}},
 	{"bloom", bloom.ErrInvalid, func(rdb redis.UniversalClient, name string, o purlin.Observer) (io.Closer, call, error) {
 		b, err := bloom.New(rdb, name, bloom.Config{Capacity: 10, Observer: o})
-		return b, func(ctx context.Context, text string) error { // a key has no limit, but their number has
-			if keys := strings.Split(text, ""); len(keys) > 100 {
-				return b.Add(ctx, keys...)
-			}
+		return b, func(ctx context.Context, text string) error {
 			return b.Build(ctx, func(yield func(string, error) bool) { yield(text, nil) })
 		}, err
 	}},

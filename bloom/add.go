@@ -28,7 +28,7 @@ var (
 func (f *Redis) Add(ctx context.Context, keys ...string) (err error) {
 	op := f.events.Begin("add")
 	defer func() { op.End(ctx, "ok", err) }()
-	if err := checkCount(keys); err != nil {
+	if err := checkCall(keys); err != nil {
 		return err
 	}
 	for some := range slices.Chunk(keys, keysPerTrip) {

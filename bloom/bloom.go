@@ -5,12 +5,16 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/internal/errs"
 )
 
 const block = "bloom"
+
+// MaxKey is the size limit of a key, in bytes. Only a key's hash is kept or sent.
+const MaxKey = 64 << 10
 
 var (
 	// ErrNotBuilt means that Redis holds no filter yet, or has lost the part that
@@ -24,8 +28,8 @@ var (
 	ErrInvalid error = errs.Argument(block)
 )
 
-// Filter is a set of keys that may err towards "yes". Keys are any text, of any
-// length: only their hashes are kept or sent.
+// Filter is a set of keys that may err towards "yes". Keys are any text of up to
+// [MaxKey] bytes.
 type Filter interface {
 	// Add puts keys in the set.
 	Add(ctx context.Context, keys ...string) error
@@ -78,6 +82,20 @@ func (cfg *Config) plan() (shape, error) {
 		return shape{}, errs.Invalid(block, "the Hasher's name must have 1 to %d bytes", maxHasherName)
 	}
 	return shapeFor(cfg.Capacity, cfg.FalsePositiveRate)
+}
+
+func checkKeys(keys ...string) error {
+	for _, key := range keys {
+		if len(key) > MaxKey {
+			return errs.TooLong(block, "key", len(key), MaxKey)
+		}
+	}
+	return nil
+}
+
+// allMaybe is the answer that goes with an error.
+func allMaybe(keys []string) []bool {
+	return slices.Repeat([]bool{true}, len(keys))
 }
 
 func lookupOutcome(maybe bool) string {

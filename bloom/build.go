@@ -145,6 +145,9 @@ func (f *Redis) read(ctx context.Context, keys iter.Seq2[string, error]) ([]byte
 		if err != nil {
 			return nil, fmt.Errorf("bloom: reading the keys: %w", err)
 		}
+		if err := checkKeys(key); err != nil {
+			return nil, err
+		}
 		select {
 		case <-done:
 			return nil, fmt.Errorf("bloom: %w", ctx.Err())

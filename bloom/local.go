@@ -10,7 +10,7 @@ import (
 )
 
 // Local is a [Filter] in this process's memory. It is ready at once, takes no
-// locks, and its calls never fail.
+// locks, and its calls fail only for a key over [MaxKey].
 type Local struct {
 	hasher Hasher
 	table  atomic.Pointer[table]
@@ -42,6 +42,9 @@ func NewLocal(name string, cfg Config) (*Local, error) {
 
 // Add puts keys in the set.
 func (f *Local) Add(ctx context.Context, keys ...string) error {
+	if err := checkKeys(keys...); err != nil {
+		return err
+	}
 	t := f.table.Load()
 	for _, key := range keys {
 		block, seed := t.place(f.hasher.Sum64(key))
@@ -57,6 +60,9 @@ func (f *Local) Add(ctx context.Context, keys ...string) error {
 
 // MayContain is false only if the key was never added.
 func (f *Local) MayContain(ctx context.Context, key string) (bool, error) {
+	if len(key) > MaxKey {
+		return true, checkKeys(key)
+	}
 	maybe := f.table.Load().holds(f.hasher.Sum64(key))
 	if f.events.Observer != nil {
 		f.events.Note(ctx, "lookup", lookupOutcome(maybe), nil)
@@ -66,6 +72,9 @@ func (f *Local) MayContain(ctx context.Context, key string) (bool, error) {
 
 // MayContainMany is MayContain for each key.
 func (f *Local) MayContainMany(ctx context.Context, keys []string) ([]bool, error) {
+	if err := checkKeys(keys...); err != nil {
+		return allMaybe(keys), err
+	}
 	t, answers := f.table.Load(), make([]bool, len(keys))
 	for i, key := range keys {
 		answers[i] = t.holds(f.hasher.Sum64(key))

@@ -2,7 +2,6 @@ package bloom
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +45,9 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Redis, error) {
 // MayContain is false only if the key was never added. It is true with every
 // error, such as [ErrNotBuilt].
 func (f *Redis) MayContain(ctx context.Context, key string) (bool, error) {
+	if err := checkKeys(key); err != nil {
+		return true, err
+	}
 	op := f.events.Begin("lookup")
 	maybe, sum := true, f.cfg.Hasher.Sum64(key)
 	err := f.withCurrent(ctx, func(g *generation) (bool, error) {
@@ -64,12 +66,12 @@ func (f *Redis) MayContain(ctx context.Context, key string) (bool, error) {
 // MayContainMany is MayContain for each key, in one round trip for every few
 // hundred. With an error, every answer is true.
 func (f *Redis) MayContainMany(ctx context.Context, keys []string) ([]bool, error) {
+	if err := checkCall(keys); err != nil {
+		return allMaybe(keys), err
+	}
 	op := f.events.Begin("lookup-many")
 	answers := make([]bool, len(keys))
 	err := f.withCurrent(ctx, func(g *generation) (bool, error) {
-		if err := checkCount(keys); err != nil {
-			return false, err
-		}
 		calls, seeds := make([]rediscall.Call, len(keys)), make([]uint64, len(keys))
 		for i, key := range keys {
 			calls[i], seeds[i] = g.readBlock(f.cfg.Hasher.Sum64(key))
@@ -85,7 +87,7 @@ func (f *Redis) MayContainMany(ctx context.Context, keys []string) ([]bool, erro
 	})
 	op.End(ctx, "ok", err)
 	if err != nil {
-		return slices.Repeat([]bool{true}, len(keys)), err
+		return allMaybe(keys), err
 	}
 	return answers, nil
 }
@@ -151,12 +153,12 @@ func (f *Redis) refresh(ctx context.Context) (*layout, error) {
 	return f.noteLayout(reply, asked)
 }
 
-func checkCount(keys []string) error {
+func checkCall(keys []string) error {
 	const limit = 1_000_000
 	if len(keys) > limit {
 		return errs.Invalid(block, "there are %d keys, and one call takes %d", len(keys), limit)
 	}
-	return nil
+	return checkKeys(keys...)
 }
 
 func (g *generation) readBlock(sum uint64) (call rediscall.Call, seed uint64) {

@@ -109,6 +109,29 @@ func TestRedisAnswersJustAsTheLocalFilterDoes(t *testing.T) {
 	})
 }
 
+func TestKeyOverTheLimitIsRefusedAndNeverAbsent(t *testing.T) {
+	ctx, longest := t.Context(), strings.Repeat("x", bloom.MaxKey)
+	tooLong, shared := longest+"x", newRedis(t, testserver.Embedded(t).Client(), small)
+	require.NoError(t, shared.Build(ctx, source(longest)))
+	assert.ErrorIs(t, shared.Build(ctx, source("a", tooLong)), bloom.ErrInvalid)
+
+	for _, f := range []interface {
+		bloom.Filter
+		MayContainMany(context.Context, []string) ([]bool, error)
+	}{shared, newLocal(t, small, longest)} {
+		assert.ErrorIs(t, f.Add(ctx, "a", tooLong), bloom.ErrInvalid)
+		assert.False(t, has(t, f, "a"))
+		assert.True(t, has(t, f, longest))
+
+		maybe, err := f.MayContain(ctx, tooLong)
+		assert.True(t, maybe)
+		assert.ErrorIs(t, err, bloom.ErrInvalid)
+		answers, err := f.MayContainMany(ctx, []string{"a", tooLong})
+		assert.Equal(t, []bool{true, true}, answers)
+		assert.ErrorIs(t, err, bloom.ErrInvalid)
+	}
+}
+
 func TestAnotherHasherIsAnErrorUntilItRebuilds(t *testing.T) {
 	r, ctx := testserver.Embedded(t), t.Context()
 	require.NoError(t, newRedis(t, r.Client(), small).Build(ctx, source("a")))
