@@ -68,6 +68,7 @@ func TestDefaultRules(t *testing.T) {
 		{"case and forms are folded", "pear", masks{
 			"ＰＥＡＲ": "****", "ⓟⓔⓐⓡ": "****", "𝐩𝐞𝐚𝐫": "****", "⒫⒠⒜⒭": "****", "p.e.a.r": "*******",
 			"p e a r": "*******", "吃pear了": "吃****了", "pear42": "****42", "pear's": "****'s", "pe-ar": "*****",
+			"🅟🅔🅐🅡": "****", "🅢🅟🅔🅐🅡": unchanged, "pe🅰\ufe0far": "*****",
 		}},
 		{"the list is folded too", "ＰＥＡＲ / 蘋果", masks{"pear": "****", "苹果": "**"}},
 		{"innocent English stays", "pear / well / id / notable", masks{
@@ -129,6 +130,9 @@ func TestSwitches(t *testing.T) {
 		{"Exact", "Pear / 苹果 / a b", sensitive.Config{Exact: true}, masks{
 			"Pear": "****", "pear": unchanged, "Pears": unchanged, "蘋果": unchanged, "苹-果": unchanged,
 			"苹\u200b果": unchanged, "吃苹果": "吃**", "a b": "***", "ab": unchanged,
+		}},
+		{"squared letters", "pear / lime", sensitive.Config{LookAlikes: true}, masks{
+			"🅿🅴🅰🆁": "****", "🅻🅸🅼🅴": "****", "🅿\ufe0fe🅰\ufe0fr": "****", "🆂🅿🅴🅰🆁": unchanged,
 		}},
 		{"InsideWords", "pear / 42", sensitive.Config{InsideWords: true}, masks{
 			"spears": "s****s", "1420": "1**0", "help earn": unchanged,

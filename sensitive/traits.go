@@ -67,8 +67,14 @@ type charset struct {
 	lookAlikes map[rune]rune
 }
 
+// These letters are look-alikes, not forms: some are emoji, which must stay noise.
+const firstSquared, lastSquared = '🅰', '🆉'
+
 var loadCharset = sync.OnceValue(func() *charset {
 	cs := &charset{rare: map[rune]traits{}, expansions: map[rune][]traits{}, lookAlikes: parseTable(lookAlikeTable)}
+	for r := firstSquared; r <= lastSquared; r++ {
+		cs.lookAlikes[r] = 'a' + r - firstSquared
+	}
 	simplified := parseTable(simplifiedTable)
 	for r := range rune(len(cs.common)) {
 		cs.common[r] = cs.derive(r, simplified)
@@ -133,6 +139,9 @@ func (cs *charset) derive(r rune, simplified map[rune]rune) traits {
 
 // foldRune returns the one rune, or the several letters, that r stands for.
 func foldRune(r rune) []rune {
+	if '🅐' <= r && r <= '🅩' { // circled too, but Unicode gives them no other form
+		return []rune{'a' + r - '🅐'}
+	}
 	// Most runes have neither a case nor another form, and folding is slow to find that out.
 	if unicode.SimpleFold(r) == r && norm.NFKD.IsNormalString(string(r)) {
 		return []rune{r}
