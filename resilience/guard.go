@@ -43,6 +43,11 @@ type callerError struct{ error }
 
 func (e callerError) Unwrap() error { return e.error }
 
+// Caller makes calls that it may refuse, cut short or repeat. A [Guard] is one.
+type Caller interface {
+	Call(ctx context.Context, call func(context.Context) error) error
+}
+
 // Guard protects the calls to one dependency. It needs no Close.
 type Guard struct {
 	cfg     Config
@@ -86,27 +91,32 @@ func New(name string, cfg Config) (*Guard, error) {
 	return g, nil
 }
 
-// Do makes the call under the guard, on the caller's goroutine, and returns what
-// its last attempt did. It does not retry if the wait would pass ctx's deadline.
+// Call makes the call under the guard, on the caller's goroutine, and returns the
+// error of its last attempt. It does not retry if the wait would pass ctx's deadline.
 //
 // [ErrOpen] and [ErrFull] come only if no attempt was made.
-func Do[T any](ctx context.Context, g *Guard, call func(context.Context) (T, error)) (value T, err error) {
+func (g *Guard) Call(ctx context.Context, call func(context.Context) error) (err error) {
 	for retry := 0; ; retry++ {
-		var failure error
 		outcome, refusal := g.attempt(ctx, func(ctx context.Context) error {
-			value, failure = call(ctx)
-			return failure
+			err = call(ctx)
+			return err
 		})
-		switch {
-		case refusal != nil && retry == 0:
-			return value, refusal
-		case refusal != nil:
-			return value, err
+		if refusal != nil && retry == 0 {
+			return refusal
 		}
-		if err = failure; outcome != failed || retry == g.cfg.Retries || !g.pause(ctx, retry) {
-			return value, err
+		if outcome != failed || retry == g.cfg.Retries || !g.pause(ctx, retry) {
+			return err
 		}
 	}
+}
+
+// Do is [Guard.Call] for a call that returns a value: that of its last attempt.
+func Do[T any](ctx context.Context, g *Guard, call func(context.Context) (T, error)) (value T, err error) {
+	err = g.Call(ctx, func(ctx context.Context) (err error) {
+		value, err = call(ctx)
+		return err
+	})
+	return value, err
 }
 
 // failed is the outcome of an attempt that counts against the breaker.
