@@ -221,9 +221,10 @@ func (o office) aPhotoIsServedOnlyAsMadeAnew() {
 func (o office) aSaleIsPausedToppedUpAndEnded() {
 	form := saleForm(o.boss, "1")
 	id := form.Get("id")
-	press := func(button string) answer {
-		return o.boss.submit("/admin/sales/"+id, url.Values{"do": {button}, "had": {"1"}, "units": {"2"}})
+	pressIn := func(tab, button string) answer {
+		return o.boss.submit("/admin/sales/"+id, url.Values{"id": {strings.Repeat(tab, 26)}, "do": {button}, "had": {"1"}, "units": {"2"}})
 	}
+	press := func(button string) answer { return pressIn("A", button) }
 	await := func(state sale.State) {
 		eventually(o.t, func() bool { return data[sale.Sale](o.ann.get("/api/v1/sales/"+id), 200, "ok").State == state })
 	}
@@ -239,7 +240,10 @@ func (o office) aSaleIsPausedToppedUpAndEnded() {
 	assert.Equal(o.t, "1", inRedis("paused"))
 	o.ann.post("/api/v1/sales/"+id+"/captchas", "").is(409, "not_open")
 	press("add")
-	assert.Contains(o.t, press("add").body, "3 of 3 left")
+	again, otherTab := press("add"), pressIn("B", "add")
+	assert.Contains(o.t, again.body, "3 of 3 left")
+	assert.NotContains(o.t, again.body, "none was added")
+	assert.Contains(o.t, otherTab.body, "none was added")
 	assert.Equal(o.t, "3", inRedis("left"))
 	press("resume")
 	await(sale.Open)

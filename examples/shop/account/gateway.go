@@ -33,7 +33,7 @@ var errGateway = fmt.Errorf("%w: the SMS gateway is down or behind", purlin.ErrU
 type Gateway struct {
 	url       string
 	client    *http.Client
-	guard     *resilience.Guard
+	guard     resilience.Caller
 	backlog   chan message
 	downUntil atomic.Int64 // Unix nanoseconds
 }
@@ -99,8 +99,8 @@ func (g *Gateway) Run(ctx context.Context) error {
 }
 
 func (g *Gateway) deliver(ctx context.Context, m message) {
-	_, err := resilience.Do(ctx, g.guard, func(ctx context.Context) (struct{}, error) { return struct{}{}, g.post(ctx, m) })
-	if err != nil && !errors.Is(err, resilience.ErrOpen) {
+	// ErrOpen is logged too. Send refuses while the breaker is open, so that is at most one backlog.
+	if err := g.guard.Call(ctx, func(ctx context.Context) error { return g.post(ctx, m) }); err != nil {
 		slog.ErrorContext(ctx, "the SMS gateway did not take a code", "error", err)
 	}
 }

@@ -1,9 +1,12 @@
 package account
 
 import (
+	"bytes"
 	"context"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -53,4 +56,20 @@ func TestFailingGatewayIsReportedToTheBuyer(t *testing.T) {
 	}
 	require.Eventually(t, func() bool { return g.downUntil.Load() > 0 }, time.Minute, time.Millisecond)
 	assert.ErrorIs(t, g.Send(t.Context(), aCode), purlin.ErrUnavailable)
+}
+
+func TestEveryCodeThatIsDroppedIsLogged(t *testing.T) {
+	var log bytes.Buffer
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	queued := make(chan struct{})
+	g, stop := runGateway(t, func(w http.ResponseWriter, _ *http.Request) { <-queued; w.WriteHeader(http.StatusBadGateway) })
+	for range 100 {
+		require.NoError(t, g.Send(t.Context(), aCode))
+	}
+	close(queued)
+	stop()
+	assert.Equal(t, 100, strings.Count(log.String(), "did not take a code"))
+	assert.Contains(t, log.String(), "the breaker is open")
+	assert.NotContains(t, log.String(), aCode.Code)
 }

@@ -16,7 +16,7 @@ var salesPage = newPage[salesView]("sales.html")
 type salesView struct {
 	Sales    []sale.Sale
 	Products []catalog.Offer
-	Form     url.Values // for a new sale
+	Form     url.Values // for a new sale; its id also serves a top-up
 	Refused  bool       // that form
 }
 
@@ -68,7 +68,7 @@ func (s *Service) SaleForm(w http.ResponseWriter, r *http.Request) error {
 	case "end":
 		err = s.cfg.Sales.End(ctx, id)
 	case "add":
-		err = s.cfg.Sales.AddUnits(ctx, id, int(number(form, "had", 1)), int(number(form, "units", 1)))
+		err = s.cfg.Sales.AddUnits(ctx, id, sale.TopUp{ID: form.Get("id"), Had: int(number(form, "had", 1)), More: int(number(form, "units", 1))})
 	default:
 		err = errIncomplete
 	}

@@ -20,7 +20,7 @@ func (f releaseFunc) Release(_ context.Context, key string) error { return f(key
 
 // startSale has three units, and buyers "0" to "9".
 func (f fixture) startSale() {
-	_, err := f.cfg.DB.ExecContext(f.t.Context(), `INSERT INTO sales VALUES ('s', 'kite', 100, 3, 3, 0, ?, NULL)`, time.Now().Add(time.Hour).UnixMilli())
+	_, err := f.cfg.DB.ExecContext(f.t.Context(), `INSERT INTO sales VALUES ('s', 'kite', 100, 3, 3, 0, ?, NULL, NULL)`, time.Now().Add(time.Hour).UnixMilli())
 	require.NoError(f.t, err)
 	for i := range 10 {
 		_, err := f.cfg.DB.ExecContext(f.t.Context(), `INSERT INTO users VALUES (?, ?, '')`, fmt.Sprint(i), fmt.Sprint(i))

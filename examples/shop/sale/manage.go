@@ -25,6 +25,7 @@ type stored struct {
 	label  string
 	units  int
 	paused bool
+	topUp  string
 }
 
 // change runs do on a sale that has not ended, with its row locked.
@@ -41,8 +42,8 @@ func (s *Service) change(ctx context.Context, id string, do func(database.Tx, st
 			product string
 			end     time.Time
 		)
-		if err := tx.QueryRowContext(ctx, `SELECT product_id, units, COALESCE(paused, 0), ends_at FROM sales WHERE id = ?`, id).
-			Scan(&product, &sale.units, &sale.paused, database.Time(&end)); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT product_id, units, COALESCE(paused, 0), COALESCE(top_up, ''), ends_at FROM sales WHERE id = ?`, id).
+			Scan(&product, &sale.units, &sale.paused, &sale.topUp, database.Time(&end)); err != nil {
 			return err
 		} else if !time.Now().Before(end) {
 			return errEnded
@@ -95,19 +96,28 @@ func (s *Service) End(ctx context.Context, id string) error {
 	})
 }
 
-// AddUnits gives more units to a sale that had so many in all. Sent twice, it adds them once.
-func (s *Service) AddUnits(ctx context.Context, id string, had, more int) error {
+// TopUp is more units for a sale.
+type TopUp struct {
+	ID        string // from rand.Text, made with the form
+	Had, More int    // units in all when the form was made, and units to add
+}
+
+// AddUnits applies a top-up, unless the sale's units have changed. Sent twice, it adds them once.
+func (s *Service) AddUnits(ctx context.Context, id string, up TopUp) error {
+	had, more := up.Had, up.More
 	if more < 1 || had+more > MaxUnits {
 		return errUnits
+	} else if !wellFormedID.MatchString(up.ID) {
+		return errChanged
 	}
 	var added bool
 	if err := s.change(ctx, id, func(tx database.Tx, sale stored) error {
-		if added = sale.units == had; sale.units == had+more {
+		if added = sale.units == had; sale.units == had+more && sale.topUp == up.ID {
 			return nil
 		} else if !added {
 			return errChanged
 		}
-		if _, err := tx.ExecContext(ctx, `UPDATE sales SET units = units + ?, stock = stock + ? WHERE id = ?`, more, more, id); err != nil {
+		if _, err := tx.ExecContext(ctx, `UPDATE sales SET units = units + ?, stock = stock + ?, top_up = ? WHERE id = ?`, more, more, up.ID, id); err != nil {
 			return err
 		}
 		return audit.Record(ctx, tx, "Added units to a sale", fmt.Sprintf("%s: %d → %d", sale.label, had, had+more))

@@ -82,6 +82,7 @@ CREATE TABLE sales (
     starts_at  BIGINT NOT NULL,
     ends_at    BIGINT NOT NULL,
     paused     INTEGER, -- 1 or 0, and NULL if it never was
+    top_up     $KEY,    -- the id of the last one, so that a form sent twice counts once
     CHECK (stock BETWEEN 0 AND units),
     FOREIGN KEY (product_id) REFERENCES products (id)
 );
