@@ -199,6 +199,9 @@ func (rd *reader) disguise(base rune, t traits) {
 			written = base
 		}
 		c.as, c.asKind = rd.charset.passesFor(written, c.r, c.kind)
+		if firstSquared <= c.r && c.r <= lastSquared { // unlike leet, it can be nothing but a letter
+			c.kind = letter
+		}
 	}
 }
 

@@ -70,7 +70,7 @@ func (w *window) spells(letters []run, keys []key) bool {
 		if got.count != want.count && got.count < max(want.count, 3) {
 			return false
 		}
-		anyLetter = anyLetter || got.kind == letter || firstSquared <= got.r && got.r <= lastSquared
+		anyLetter = anyLetter || got.kind == letter
 	}
 	return anyLetter
 }
