@@ -16,7 +16,7 @@ const debianMariaDB = "/usr/sbin/mariadbd"
 var sharedMariaDB sqlServer
 
 // MariaDB returns a new database in MariaDB: Debian's, the one on PATH, or the
-// program that PURLIN_MARIADB_SERVER names, with mariadb-install-db in ../bin.
+// program that PURLIN_MARIADB_SERVER names, which may be MySQL's mysqld too.
 // It has the server's built-in character set and collation, which ignore case.
 func MariaDB(t testing.TB) Database {
 	t.Helper()
@@ -33,19 +33,26 @@ func MariaDB(t testing.TB) Database {
 
 func launchMariaDB(s *sqlServer, program string) (*Process, error) {
 	grant := filepath.Join(s.dir, "grant.sql")
-	if err := os.WriteFile(grant, fmt.Appendf(nil, "GRANT ALL ON *.* TO %s@'127.0.0.1' IDENTIFIED BY '%s';\n", sqlUser, s.password), 0o600); err != nil {
+	if err := os.WriteFile(grant, fmt.Appendf(nil,
+		"CREATE USER %[1]s@'127.0.0.1' IDENTIFIED BY '%[2]s';\nGRANT ALL ON *.* TO %[1]s@'127.0.0.1';\n", sqlUser, s.password), 0o600); err != nil {
 		return nil, err
 	}
 	// A server that starts deletes the temporary tables that it finds, so tmpdir is its own.
 	options := []string{
 		"--no-defaults", "--datadir=" + filepath.Join(s.dir, "data"), "--tmpdir=" + s.dir, "--skip-name-resolve",
-		"--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync",
+		"--innodb-flush-log-at-trx-commit=0",
 	}
 	if os.Geteuid() == 0 {
 		options = append(options, "--user=root")
 	}
-	install := filepath.Join(filepath.Dir(program), "..", "bin", "mariadb-install-db")
-	if err := s.prepare(slices.Concat([]string{install}, options, []string{"--skip-test-db"})...); err != nil {
+	install, installOption := filepath.Join(filepath.Dir(program), "..", "bin", "mariadb-install-db"), "--skip-test-db"
+	if _, err := os.Stat(install); err == nil {
+		options = append(options, "--innodb-log-file-size=16M", "--debug-no-sync")
+	} else { // MySQL, whose second protocol would listen on every address
+		install, installOption = program, "--initialize-insecure"
+		options = append(options, "--mysqlx=OFF", "--sync-binlog=0")
+	}
+	if err := s.prepare(slices.Concat([]string{install}, options, []string{installOption})...); err != nil {
 		return nil, err
 	}
 	return StartProcess(s.dir, nil, program, append(options, "--bind-address=127.0.0.1", "--port="+strconv.Itoa(s.port),
