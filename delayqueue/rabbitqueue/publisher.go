@@ -83,6 +83,8 @@ func (p *publisher) publish(ctx context.Context, e *core.Envelope, tired <-chan 
 			sent, confirmed = nil, r.confirm.Done()
 		case <-confirmed:
 			if !r.confirm.Acked() || !r.conn.sound() {
+				// A refusal can stick to a channel: on 3.10, while a queue's old leader is down.
+				r.conn.cut()
 				return p.explain(ctx, errUnconfirmed)
 			}
 			return nil

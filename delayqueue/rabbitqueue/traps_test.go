@@ -83,6 +83,29 @@ func TestMemoryAlarmBlocksNeitherDeadlinesNorAcks(t *testing.T) {
 	require.NoError(t, q.Close())
 }
 
+// The refusal that sticks to a channel takes a cluster, and is in internal/faults.
+func TestRefusedMessageIsReportedAndItsChannelReplaced(t *testing.T) {
+	q := plain(t)
+	full := keeping()
+	full["x-max-length"], full["x-overflow"] = 1, "reject-publish"
+	ch := rawChannel(t)
+	_, err := ch.QueueDeclare(q.topology.work+".full", true, false, false, false, full)
+	require.NoError(t, err)
+	queuetest.Schedule(t, q, queuetest.Text("", "declares", 0))
+	exchange, _ := q.topology.route(18 * 24 * time.Hour)
+	require.NoError(t, ch.QueueBind(q.topology.work+".full", "", exchange, false, nil))
+	defer ch.QueueUnbind(q.topology.work+".full", "", exchange, nil) //nolint:errcheck // the broker is the tests' own
+	first := q.publisher.conn
+
+	require.Eventually(t, func() bool { // the limit takes a few messages to bite
+		_, err = q.Schedule(t.Context(), delayqueue.Message{Delay: 18 * 24 * time.Hour})
+		return err != nil
+	}, queuetest.Patience, time.Millisecond)
+	require.ErrorIs(t, err, purlin.ErrUnavailable)
+	queuetest.Schedule(t, q, queuetest.Text("", "next", 0))
+	assert.NotSame(t, first, q.publisher.conn)
+}
+
 func TestEndlessRequeueingEndsInADeadLetter(t *testing.T) {
 	t.Parallel()
 	q, ch := plain(t), rawChannel(t)
