@@ -23,7 +23,8 @@ const consumerVariable = "PURLIN_FAULTS_CONSUMER"
 
 // place says where a queue lives, and where its consumer notes each delivery.
 type place struct {
-	Rabbit, Redis string
+	Rabbit        []string
+	Redis         string
 	Name, Journal string
 }
 
@@ -35,12 +36,12 @@ type inspectedQueue interface {
 // open returns the queue, and what closes its Redis client.
 func (p place) open() (_ inspectedQueue, release func() error, _ error) {
 	cfg := delayqueue.Config{Logger: slog.New(slog.DiscardHandler)}
-	broker, release := rabbitqueue.Broker{URLs: []string{p.Rabbit}}, func() error { return nil }
+	broker, release := rabbitqueue.Broker{URLs: p.Rabbit}, func() error { return nil }
 	if p.Redis != "" {
 		broker.Redis = plain(p.Redis)()
 		release = broker.Redis.Close
 	}
-	if p.Rabbit == "" {
+	if p.Rabbit == nil {
 		q, err := redisqueue.New(broker.Redis, p.Name, cfg)
 		return q, release, err
 	}

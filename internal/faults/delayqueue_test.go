@@ -58,7 +58,7 @@ func TestRedisQueueSurvivesKills(t *testing.T) {
 func TestRabbitQueueSurvivesKills(t *testing.T) {
 	t.Parallel()
 	broker, server := advisedBroker(t), ownRedis(t, durable...)
-	survive(t, place{Rabbit: broker.URL, Redis: server.Addr},
+	survive(t, place{Rabbit: []string{broker.URL}, Redis: server.Addr},
 		victim{"the broker", broker.Crash, 6}, victim{"Redis", server.Crash, 2}, theConsumer(3))
 }
 
@@ -70,7 +70,7 @@ func TestBrokerWithDefaultSettingsLosesNothing(t *testing.T) {
 	}
 	t.Parallel()
 	broker := testserver.OwnRabbit(t)
-	survive(t, place{Rabbit: broker.URL}, victim{"the broker", broker.Crash, 2})
+	survive(t, place{Rabbit: []string{broker.URL}}, victim{"the broker", broker.Crash, 2})
 }
 
 // survive kills the victims, each time while messages are being
@@ -127,7 +127,7 @@ func killOnce(t *testing.T, queue delayqueue.Scheduler, book *ledger, v victim) 
 		t.Logf("%d unseen after 30 s", book.count().inFlight)
 	}
 	require.True(t, book.await(t, lostAfter, landed), "%d lost after killing %s", book.count().inFlight, v.name)
-	t.Logf("killed %s: all delivered %.1f s after it was back, %d repeated",
+	t.Logf("killed %s: all delivered %.1f s later, %d repeated",
 		v.name, time.Since(back).Seconds(), book.count().repeated-before.repeated)
 }
 

@@ -88,6 +88,8 @@ var advised struct {
 	broker *testserver.Rabbit
 }
 
+const promptResend = "{dead_letter_worker_publisher_confirm_timeout, 5000}"
+
 // advisedBroker has the setting that the manual advises. The tests share it, since
 // it takes seconds to start; the one that kills it is parallel, and so runs last.
 func advisedBroker(t *testing.T) *testserver.Rabbit {
@@ -95,7 +97,7 @@ func advisedBroker(t *testing.T) *testserver.Rabbit {
 	advised.Lock()
 	defer advised.Unlock()
 	if advised.broker == nil {
-		broker, err := testserver.StartRabbit(testserver.RabbitProgram(t), "{dead_letter_worker_publisher_confirm_timeout, 5000}")
+		broker, err := testserver.StartRabbit(testserver.RabbitProgram(t), promptResend)
 		require.NoError(t, err)
 		testserver.AtExit(broker.Stop)
 		advised.broker = broker

@@ -32,6 +32,8 @@ type Rabbit struct {
 	settings     string
 	env          []string
 	epmd, server *Process
+	epmdPort     int
+	first        *Rabbit // of the cluster that it joins, whose port mapper it shares
 }
 
 var sharedRabbit struct {
@@ -64,6 +66,20 @@ func OwnRabbit(t testing.TB, settings ...string) *Rabbit {
 	return broker
 }
 
+// RabbitCluster starts a cluster of three brokers for one test.
+func RabbitCluster(t testing.TB, settings ...string) []*Rabbit {
+	t.Helper()
+	nodes := []*Rabbit{OwnRabbit(t, settings...)}
+	for range 2 {
+		node, err := startRabbit(nodes[0].program, nodes[0], settings)
+		require.NoError(t, err)
+		t.Cleanup(node.Stop)
+		nodes = append(nodes, node)
+	}
+	require.Equal(t, "3\n", nodes[0].Ctl(t, "eval", "length(rabbit_nodes:all_running())."))
+	return nodes
+}
+
 // RabbitProgram returns the program for [StartRabbit]. Without it, the test ends.
 func RabbitProgram(t testing.TB) string {
 	t.Helper()
@@ -71,9 +87,13 @@ func RabbitProgram(t testing.TB) string {
 }
 
 // StartRabbit starts an empty broker. settings are terms for its advanced.config.
-func StartRabbit(program string, settings ...string) (r *Rabbit, err error) {
+func StartRabbit(program string, settings ...string) (*Rabbit, error) {
+	return startRabbit(program, nil, settings)
+}
+
+func startRabbit(program string, first *Rabbit, settings []string) (r *Rabbit, err error) {
 	for range 3 {
-		r = &Rabbit{program: program, settings: strings.Join(settings, ", ")}
+		r = &Rabbit{program: program, first: first, settings: strings.Join(settings, ", ")}
 		if err = r.start(); err == nil {
 			return r, nil
 		}
@@ -92,7 +112,11 @@ func (r *Rabbit) start() error {
 	}
 	r.Addr = loopback(ports[0])
 	r.URL = rabbitURL(r.Addr)
-	if err := r.configure(ports[1], ports[2]); err != nil {
+	if r.first != nil {
+		return r.join(ports[2])
+	}
+	r.epmdPort = ports[1]
+	if err := r.configure(ports[2]); err != nil {
 		return err
 	}
 	if r.epmd, err = StartProcess(r.dir, r.env, "epmd"); err != nil {
@@ -101,16 +125,39 @@ func (r *Rabbit) start() error {
 	if err := r.epmd.Await(10*time.Second, func() error { return listening(loopback(ports[1])) }); err != nil {
 		return err
 	}
-	return r.launch()
+	return r.Launch()
 }
 
-// Crash kills the broker as kill -9 does, and starts it again on its data.
+// join starts the broker in the first one's cluster.
+func (r *Rabbit) join(distPort int) error {
+	const name = ".erlang.cookie"
+	cookie, err := os.ReadFile(filepath.Join(r.first.dir, name))
+	if err != nil {
+		return err
+	}
+	r.epmdPort = r.first.epmdPort
+	if err := errors.Join(os.WriteFile(filepath.Join(r.dir, name), cookie, 0o400), r.configure(distPort,
+		"cluster_formation.peer_discovery_backend = classic_config",
+		"cluster_formation.classic_config.nodes.1 = "+r.first.node(),
+		"cluster_formation.classic_config.nodes.2 = "+r.node())); err != nil {
+		return err
+	}
+	return r.Launch()
+}
+
+func (r *Rabbit) node() string { return filepath.Base(r.dir) + "@localhost" }
+
+// Kill ends the broker as kill -9 does.
+func (r *Rabbit) Kill() { r.server.Kill() }
+
+// Crash kills the broker, and starts it again.
 func (r *Rabbit) Crash() error {
-	r.server.Kill()
-	return r.launch()
+	r.Kill()
+	return r.Launch()
 }
 
-func (r *Rabbit) launch() (err error) {
+// Launch starts the broker on the data that it has.
+func (r *Rabbit) Launch() (err error) {
 	if r.server, err = StartProcess(r.dir, r.env, r.program); err != nil {
 		return err
 	}
@@ -119,15 +166,15 @@ func (r *Rabbit) launch() (err error) {
 }
 
 // configure keeps the broker away from every file and port of the system's.
-func (r *Rabbit) configure(epmdPort, distPort int) error {
+func (r *Rabbit) configure(distPort int, conf ...string) error {
 	in := func(name string) string { return filepath.Join(r.dir, name) }
 	// Spinning schedulers would starve the tests on a small machine.
 	const erlang = "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none"
 	r.env = []string{
 		"HOME=" + r.dir,
 		"ERL_EPMD_ADDRESS=127.0.0.1",
-		"ERL_EPMD_PORT=" + strconv.Itoa(epmdPort),
-		"RABBITMQ_NODENAME=purlin@localhost",
+		"ERL_EPMD_PORT=" + strconv.Itoa(r.epmdPort),
+		"RABBITMQ_NODENAME=" + r.node(),
 		"RABBITMQ_DIST_PORT=" + strconv.Itoa(distPort),
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=" + erlang,
 		"RABBITMQ_CTL_ERL_ARGS=" + erlang,
@@ -147,7 +194,7 @@ func (r *Rabbit) configure(epmdPort, distPort int) error {
 		os.WriteFile(in("env.conf"), nil, 0o600),
 		os.WriteFile(in("advanced.config"), []byte("[{rabbit, ["+r.settings+"]}].\n"), 0o600),
 		os.WriteFile(in("plugins"), []byte("[].\n"), 0o600),
-		os.WriteFile(in("rabbitmq.conf"), []byte("listeners.tcp.1 = "+r.Addr+"\n"), 0o600))
+		os.WriteFile(in("rabbitmq.conf"), []byte(strings.Join(append(conf, "listeners.tcp.1 = "+r.Addr, ""), "\n")), 0o600))
 }
 
 // Proxied returns a URL of the broker, and the proxy through which it leads.
