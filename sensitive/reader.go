@@ -199,7 +199,7 @@ func (rd *reader) disguise(base rune, t traits) {
 			written = base
 		}
 		c.as, c.asKind = rd.charset.passesFor(written, c.r, c.kind)
-		if firstSquared <= c.r && c.r <= lastSquared { // unlike leet, it can be nothing but a letter
+		if isSquared(c.r) { // unlike leet, it can be nothing but a letter
 			c.kind = letter
 		}
 	}
@@ -216,6 +216,9 @@ func (cs *charset) passesFor(written, folded rune, k kind) (rune, kind) {
 			}
 		}
 		return folded, k
+	}
+	if isSquared(folded) { // its L is a capital, and no stroke
+		return 'a' + folded - '🅰', letter
 	}
 	// The case matters: Cyrillic Н passes for H, but н for nothing.
 	as, ok := cs.lookAlikes[written]

@@ -131,8 +131,9 @@ func TestSwitches(t *testing.T) {
 			"Pear": "****", "pear": unchanged, "Pears": unchanged, "蘋果": unchanged, "苹-果": unchanged,
 			"苹\u200b果": unchanged, "吃苹果": "吃**", "a b": "***", "ab": unchanged,
 		}},
-		{"squared letters", "pear / lime", sensitive.Config{LookAlikes: true}, masks{
+		{"squared letters", "pear / lime / mail", sensitive.Config{LookAlikes: true}, masks{
 			"🅿🅴🅰🆁": "****", "🅻🅸🅼🅴": "****", "🅿\ufe0fe🅰\ufe0fr": "****", "🆂🅿🅴🅰🆁": unchanged,
+			"🅼🅰🅸🅻": "****", "🅼🅰🅻🅻": unchanged,
 		}},
 		{"InsideWords", "pear / 42", sensitive.Config{InsideWords: true}, masks{
 			"spears": "s****s", "1420": "1**0", "help earn": unchanged,

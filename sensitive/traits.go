@@ -67,14 +67,12 @@ type charset struct {
 	lookAlikes map[rune]rune
 }
 
-// These letters are look-alikes, not forms: some are emoji, which must stay noise.
-const firstSquared, lastSquared = '🅰', '🆉'
+// isSquared reports whether r is a negative squared letter. These are look-alikes,
+// not forms: some are emoji, which must stay noise.
+func isSquared(r rune) bool { return '🅰' <= r && r <= '🆉' }
 
 var loadCharset = sync.OnceValue(func() *charset {
 	cs := &charset{rare: map[rune]traits{}, expansions: map[rune][]traits{}, lookAlikes: parseTable(lookAlikeTable)}
-	for r := firstSquared; r <= lastSquared; r++ {
-		cs.lookAlikes[r] = 'a' + r - firstSquared
-	}
 	simplified := parseTable(simplifiedTable)
 	for r := range rune(len(cs.common)) {
 		cs.common[r] = cs.derive(r, simplified)
