@@ -83,7 +83,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	var workers sync.WaitGroup
 	for range gatewayWorkers {
 		workers.Go(func() {
-			for ctx.Err() == nil || len(g.backlog) > 0 && sending.Err() == nil {
+			for ctx.Err() == nil || len(g.backlog) > 0 { // once sending has ended, the rest are only logged
 				select {
 				case m := <-g.backlog:
 					g.deliver(sending, m)

@@ -3,13 +3,14 @@ package account
 import (
 	"bytes"
 	"context"
-	"log/slog"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -58,10 +59,17 @@ func TestFailingGatewayIsReportedToTheBuyer(t *testing.T) {
 	assert.ErrorIs(t, g.Send(t.Context(), aCode), purlin.ErrUnavailable)
 }
 
+// captureLog takes the default logger's output, which passes through package log.
+func captureLog(t *testing.T) *bytes.Buffer {
+	var logged bytes.Buffer
+	usual := log.Writer()
+	log.SetOutput(&logged)
+	t.Cleanup(func() { log.SetOutput(usual) })
+	return &logged
+}
+
 func TestEveryCodeThatIsDroppedIsLogged(t *testing.T) {
-	var log bytes.Buffer
-	defer slog.SetDefault(slog.Default())
-	slog.SetDefault(slog.New(slog.NewTextHandler(&log, nil)))
+	logged := captureLog(t)
 	queued := make(chan struct{})
 	g, stop := runGateway(t, func(w http.ResponseWriter, _ *http.Request) { <-queued; w.WriteHeader(http.StatusBadGateway) })
 	for range 100 {
@@ -69,7 +77,32 @@ func TestEveryCodeThatIsDroppedIsLogged(t *testing.T) {
 	}
 	close(queued)
 	stop()
-	assert.Equal(t, 100, strings.Count(log.String(), "did not take a code"))
-	assert.Contains(t, log.String(), "the breaker is open")
-	assert.NotContains(t, log.String(), aCode.Code)
+	assert.Equal(t, 100, strings.Count(logged.String(), "did not take a code"))
+	assert.Contains(t, logged.String(), "the breaker is open")
+	assert.NotContains(t, logged.String(), aCode.Code)
+}
+
+type hungTransport struct{}
+
+func (hungTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestCodesThatAStopLeavesUnsentAreLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		logged := captureLog(t)
+		g, err := NewGateway("http://127.0.0.1", func(context.Context, purlin.Event) {})
+		require.NoError(t, err)
+		g.client.Transport = hungTransport{}
+		for range 100 {
+			require.NoError(t, g.Send(t.Context(), aCode))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		began := time.Now()
+		require.NoError(t, g.Run(ctx))
+		assert.Equal(t, time.Second+gatewayTimeout, time.Since(began))
+		assert.Equal(t, 100, strings.Count(logged.String(), "did not take a code"))
+	})
 }
