@@ -221,10 +221,12 @@ func (o office) aPhotoIsServedOnlyAsMadeAnew() {
 func (o office) aSaleIsPausedToppedUpAndEnded() {
 	form := saleForm(o.boss, "1")
 	id := form.Get("id")
-	pressIn := func(tab, button string) answer {
-		return o.boss.submit("/admin/sales/"+id, url.Values{"id": {strings.Repeat(tab, 26)}, "do": {button}, "had": {"1"}, "units": {"2"}})
+	openTab := func() (press func(button string) answer) {
+		topUp := find(`action="/admin/sales/`+id+`">\s*<input type="hidden" name="id" value="(\w+)"`, o.boss.get("/admin/sales").body)
+		return func(button string) answer {
+			return o.boss.submit("/admin/sales/"+id, url.Values{"id": {topUp}, "do": {button}, "had": {"1"}, "units": {"2"}})
+		}
 	}
-	press := func(button string) answer { return pressIn("A", button) }
 	await := func(state sale.State) {
 		eventually(o.t, func() bool { return data[sale.Sale](o.ann.get("/api/v1/sales/"+id), 200, "ok").State == state })
 	}
@@ -235,12 +237,13 @@ func (o office) aSaleIsPausedToppedUpAndEnded() {
 	o.ann.awaitSale(id, 1)
 	address := o.ann.address(id)
 
+	press, pressInOther := openTab(), openTab()
 	press("pause")
 	await(sale.Paused)
 	assert.Equal(o.t, "1", inRedis("paused"))
 	o.ann.post("/api/v1/sales/"+id+"/captchas", "").is(409, "not_open")
 	press("add")
-	again, otherTab := press("add"), pressIn("B", "add")
+	again, otherTab := press("add"), pressInOther("add")
 	assert.Contains(o.t, again.body, "3 of 3 left")
 	assert.NotContains(o.t, again.body, "none was added")
 	assert.Contains(o.t, otherTab.body, "none was added")
