@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +38,7 @@ type publisher struct {
 
 	// Only the goroutine uses these.
 	conn     *connection
+	callers  []<-chan struct{} // the left of each request that may still wait on conn
 	unwatch  func() bool
 	failedAt time.Time
 	failure  error
@@ -48,6 +50,7 @@ type request struct {
 	dead    bool
 	asked   time.Time
 	waiting <-chan struct{} // closed if the caller has gone
+	left    chan struct{}   // closed when its call returns, for whatever reason
 
 	sent    chan struct{} // closed once the rest is set
 	conn    *connection
@@ -67,8 +70,9 @@ func (p *publisher) publish(ctx context.Context, e *core.Envelope, tired <-chan 
 	p.start.Do(func() { p.running.Go(p.run) })
 	r := &request{
 		body: e.Encode(), due: time.UnixMicro(e.Due), dead: e.Died != 0,
-		asked: time.Now(), waiting: ctx.Done(), sent: make(chan struct{}),
+		asked: time.Now(), waiting: ctx.Done(), left: make(chan struct{}), sent: make(chan struct{}),
 	}
+	defer close(r.left)
 	// Each step of the call is one case; a nil channel is a step that is not next.
 	requests, sent := p.requests, r.sent
 	var confirmed <-chan struct{}
@@ -83,8 +87,7 @@ func (p *publisher) publish(ctx context.Context, e *core.Envelope, tired <-chan 
 			sent, confirmed = nil, r.confirm.Done()
 		case <-confirmed:
 			if !r.confirm.Acked() || !r.conn.sound() {
-				// A refusal can stick to a channel: on 3.10, while a queue's old leader is down.
-				r.conn.cut()
+				r.conn.refused.Store(true)
 				return p.explain(ctx, errUnconfirmed)
 			}
 			return nil
@@ -127,15 +130,16 @@ func (p *publisher) run() {
 }
 
 func (p *publisher) write(r *request) (err error) {
+	if p.conn != nil && p.conn.refused.Load() && p.conn.sound() {
+		p.retire()
+	}
 	if p.conn == nil || !p.conn.sound() {
 		if err := p.reconnect(r.asked); err != nil {
 			return err
 		}
 	}
-	select {
-	case <-r.waiting:
+	if closed(r.waiting) {
 		return context.Canceled
-	default:
 	}
 	exchange, key := "", p.topology.dead
 	if !r.dead {
@@ -149,8 +153,43 @@ func (p *publisher) write(r *request) (err error) {
 		amqp.Publishing{DeliveryMode: amqp.Persistent, Body: r.body})
 	if err != nil {
 		p.conn.cut()
+		return err
 	}
-	return err
+	p.noteCaller(r.left)
+	return nil
+}
+
+// noteCaller adds a caller, and now and then forgets those who have left.
+func (p *publisher) noteCaller(left <-chan struct{}) {
+	if len(p.callers) == cap(p.callers) {
+		p.callers = slices.DeleteFunc(p.callers, closed)
+		p.callers = slices.Grow(p.callers, len(p.callers))
+	}
+	p.callers = append(p.callers, left)
+}
+
+// retire cuts a connection on which a message was refused, since a refusal can
+// stick to a channel: on 3.10, while a queue's old leader is down. The other
+// messages on it first get their confirms, or they would fail and be sent twice.
+func (p *publisher) retire() {
+	ctx, cancel := context.WithTimeout(p.ctx, farewellTime)
+	defer cancel()
+	for _, left := range p.callers {
+		select {
+		case <-left:
+		case <-ctx.Done():
+		}
+	}
+	p.conn.cut()
+}
+
+func closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
 }
 
 // reconnect declares everything again, since the broker may have come back
@@ -184,7 +223,7 @@ func (p *publisher) disconnect() {
 		p.conn.close()
 	}
 	<-p.conn.gone
-	p.conn = nil
+	p.conn, p.callers = nil, nil
 }
 
 func (p *publisher) close() {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -96,14 +97,35 @@ func TestRefusedMessageIsReportedAndItsChannelReplaced(t *testing.T) {
 	require.NoError(t, ch.QueueBind(q.topology.work+".full", "", exchange, false, nil))
 	defer ch.QueueUnbind(q.topology.work+".full", "", exchange, nil) //nolint:errcheck // the broker is the tests' own
 	first := q.publisher.conn
+	refuse := func() {
+		require.Eventually(t, func() bool { // the limit takes a few messages to bite
+			_, err = q.Schedule(t.Context(), delayqueue.Message{Delay: 18 * 24 * time.Hour})
+			return err != nil
+		}, queuetest.Patience, time.Millisecond)
+		require.ErrorIs(t, err, purlin.ErrUnavailable)
+	}
 
-	require.Eventually(t, func() bool { // the limit takes a few messages to bite
-		_, err = q.Schedule(t.Context(), delayqueue.Message{Delay: 18 * 24 * time.Hour})
-		return err != nil
-	}, queuetest.Patience, time.Millisecond)
-	require.ErrorIs(t, err, purlin.ErrUnavailable)
+	refuse()
 	queuetest.Schedule(t, q, queuetest.Text("", "next", 0))
 	assert.NotSame(t, first, q.publisher.conn)
+
+	// The messages that share its connection are not to blame.
+	busy, stop := context.WithCancel(t.Context())
+	var others sync.WaitGroup
+	defer others.Wait()
+	defer stop()
+	for range 8 {
+		others.Go(func() {
+			for busy.Err() == nil {
+				if _, err := q.Schedule(t.Context(), delayqueue.Message{}); !assert.NoError(t, err) {
+					return
+				}
+			}
+		})
+	}
+	for range 5 {
+		refuse()
+	}
 }
 
 func TestEndlessRequeueingEndsInADeadLetter(t *testing.T) {
