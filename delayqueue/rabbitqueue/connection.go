@@ -31,7 +31,7 @@ type connection struct {
 	conn    *amqp.Connection
 	ch      *amqp.Channel
 	returns chan amqp.Return // of unroutable messages; left unread while the connection lives
-	refused atomic.Bool      // a message was not confirmed, so no more are to be sent
+	refused atomic.Bool      // the broker refused a message, so no more are to be sent
 
 	ended atomic.Bool
 	gone  chan struct{}

@@ -15,12 +15,18 @@ import (
 	"github.com/purlin/purlin/internal/worker"
 )
 
-// redialPause keeps a busy service from hammering a broker that is down.
-const redialPause = 100 * time.Millisecond
+const (
+	// redialPause keeps a busy service from hammering a broker that is down.
+	redialPause = 100 * time.Millisecond
+
+	// A refused message is sent again after redialPause, then twice that, and so on: for about 3 s.
+	maxResends = 5
+)
 
 var (
 	errClosed      = fmt.Errorf("delayqueue: %w", purlin.ErrClosed)
 	errUnconfirmed = errors.New("the broker did not confirm the message")
+	errRefused     = unavailable(errors.New("the broker refused the message"))
 )
 
 // publisher sends messages on a connection of their own, from one goroutine. A
@@ -50,7 +56,7 @@ type request struct {
 	dead    bool
 	asked   time.Time
 	waiting <-chan struct{} // closed if the caller has gone
-	left    chan struct{}   // closed when its call returns, for whatever reason
+	left    chan struct{}   // closed when its attempt ends, for whatever reason
 
 	sent    chan struct{} // closed once the rest is set
 	conn    *connection
@@ -66,8 +72,29 @@ func newPublisher(d *dialer, t *topology) *publisher {
 
 // publish sends e on its way, or to the dead letters if it has died, and waits
 // for the broker's confirm. It gives up when tired fires, which may be nil.
+//
+// A queue refuses messages while another process is still creating it, and just
+// after its leader has died. It has not taken those, so they can be sent again.
 func (p *publisher) publish(ctx context.Context, e *core.Envelope, tired <-chan time.Time) error {
 	p.start.Do(func() { p.running.Go(p.run) })
+	for resends := 0; ; resends++ {
+		err := p.attempt(ctx, e, tired)
+		if !errors.Is(err, errRefused) || resends == maxResends {
+			return err
+		}
+		select {
+		case <-time.After(redialPause << resends):
+		case <-tired:
+			return err
+		case <-ctx.Done():
+			return p.explain(ctx, ctx.Err())
+		case <-p.ctx.Done():
+			return errClosed
+		}
+	}
+}
+
+func (p *publisher) attempt(ctx context.Context, e *core.Envelope, tired <-chan time.Time) error {
 	r := &request{
 		body: e.Encode(), due: time.UnixMicro(e.Due), dead: e.Died != 0,
 		asked: time.Now(), waiting: ctx.Done(), left: make(chan struct{}), sent: make(chan struct{}),
@@ -86,9 +113,12 @@ func (p *publisher) publish(ctx context.Context, e *core.Envelope, tired <-chan 
 			}
 			sent, confirmed = nil, r.confirm.Done()
 		case <-confirmed:
-			if !r.confirm.Acked() || !r.conn.sound() {
-				r.conn.refused.Store(true)
+			if !r.conn.sound() { // first, since the library reports a lost confirm as a refusal
 				return p.explain(ctx, errUnconfirmed)
+			}
+			if !r.confirm.Acked() {
+				r.conn.refused.Store(true)
+				return errRefused
 			}
 			return nil
 		case <-ctx.Done():

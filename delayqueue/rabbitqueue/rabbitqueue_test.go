@@ -80,6 +80,10 @@ func TestProcessesMayDeclareTheCascadeTogether(t *testing.T) {
 			_, err := q.Schedule(t.Context(), queuetest.Text("", "", 300*time.Millisecond))
 			assert.NoError(t, err)
 		})
+		starting.Go(func() { // its queue is the last to be created
+			_, err := q.Schedule(t.Context(), queuetest.Text("", "", delayqueue.MaxDelay))
+			assert.NoError(t, err)
+		})
 	}
 	in := queuetest.Consume(t, open(t, Broker{}, name, delayqueue.Config{}), nil)
 	starting.Wait()

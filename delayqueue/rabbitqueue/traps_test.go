@@ -85,35 +85,21 @@ func TestMemoryAlarmBlocksNeitherDeadlinesNorAcks(t *testing.T) {
 }
 
 // The refusal that sticks to a channel takes a cluster, and is in internal/faults.
-func TestRefusedMessageIsReportedAndItsChannelReplaced(t *testing.T) {
-	q := plain(t)
-	full := keeping()
-	full["x-max-length"], full["x-overflow"] = 1, "reject-publish"
-	ch := rawChannel(t)
-	_, err := ch.QueueDeclare(q.topology.work+".full", true, false, false, false, full)
-	require.NoError(t, err)
+func TestRefusedMessageIsSentAgainAndFailsNoOther(t *testing.T) {
+	const delay = 18 * 24 * time.Hour // no other test uses its queue
+	q, ch := plain(t), rawChannel(t)
 	queuetest.Schedule(t, q, queuetest.Text("", "declares", 0))
-	exchange, _ := q.topology.route(18 * 24 * time.Hour)
-	require.NoError(t, ch.QueueBind(q.topology.work+".full", "", exchange, false, nil))
-	defer ch.QueueUnbind(q.topology.work+".full", "", exchange, nil) //nolint:errcheck // the broker is the tests' own
+	full, args := q.topology.work+".full", keeping()
+	args["x-max-length"], args["x-overflow"] = 1, "reject-publish"
+	_, err := ch.QueueDeclare(full, true, false, false, false, args)
+	require.NoError(t, err)
+	exchange, _ := q.topology.route(delay)
+	require.NoError(t, ch.QueueBind(full, "", exchange, false, nil))
+	defer ch.QueueUnbind(full, "", exchange, nil) //nolint:errcheck // the broker is the tests' own
 	first := q.publisher.conn
-	refuse := func() {
-		require.Eventually(t, func() bool { // the limit takes a few messages to bite
-			_, err = q.Schedule(t.Context(), delayqueue.Message{Delay: 18 * 24 * time.Hour})
-			return err != nil
-		}, queuetest.Patience, time.Millisecond)
-		require.ErrorIs(t, err, purlin.ErrUnavailable)
-	}
 
-	refuse()
-	queuetest.Schedule(t, q, queuetest.Text("", "next", 0))
-	assert.NotSame(t, first, q.publisher.conn)
-
-	// The messages that share its connection are not to blame.
 	busy, stop := context.WithCancel(t.Context())
 	var others sync.WaitGroup
-	defer others.Wait()
-	defer stop()
 	for range 8 {
 		others.Go(func() {
 			for busy.Err() == nil {
@@ -123,9 +109,25 @@ func TestRefusedMessageIsReportedAndItsChannelReplaced(t *testing.T) {
 			}
 		})
 	}
-	for range 5 {
-		refuse()
+	for i := 0; i < 100 && err == nil; i++ { // the limit takes a few messages to bite
+		_, err = q.Schedule(t.Context(), delayqueue.Message{Delay: delay})
 	}
+	stop()
+	others.Wait()
+	require.ErrorIs(t, err, purlin.ErrUnavailable)
+	require.ErrorContains(t, err, "refused")
+	assert.NotSame(t, first, q.publisher.conn)
+
+	// This time the queue makes room once it has refused.
+	queuetest.Schedule(t, q, queuetest.Text("", "connects", 0))
+	conn := q.publisher.conn
+	others.Go(func() {
+		assert.Eventually(t, conn.refused.Load, queuetest.Patience, time.Millisecond)
+		_, err := ch.QueuePurge(full, false)
+		assert.NoError(t, err)
+	})
+	defer others.Wait()
+	queuetest.Schedule(t, q, queuetest.Text("", "", delay))
 }
 
 func TestEndlessRequeueingEndsInADeadLetter(t *testing.T) {
