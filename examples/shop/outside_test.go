@@ -67,7 +67,7 @@ func TestWithAGatewayCodesAreShownToNobodyAndOneOriginMayCallTheAPI(t *testing.T
 // startNginx runs deploy/nginx.conf with only its addresses changed.
 func startNginx(t *testing.T, program string, a, b *instance) *instance {
 	t.Helper()
-	ports, err := testserver.FreePorts(1)
+	ports, err := testserver.ReservePorts(1)
 	require.NoError(t, err)
 	site, err := os.ReadFile(filepath.Join("deploy", "nginx.conf"))
 	require.NoError(t, err)

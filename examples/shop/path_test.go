@@ -263,7 +263,7 @@ func TestRunsOnClusterAndSentinel(t *testing.T) {
 	})
 	t.Run("sentinel", func(t *testing.T) {
 		primary, dir := testserver.RealRedis(t), t.TempDir()
-		ports, err := testserver.FreePorts(1)
+		ports, err := testserver.ReservePorts(1)
 		require.NoError(t, err)
 		conf := fmt.Appendf(nil, "bind 127.0.0.1\nport %d\nsentinel monitor main %s 1\n", ports[0], strings.Replace(primary.Addr, ":", " ", 1))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "sentinel.conf"), conf, 0o600))

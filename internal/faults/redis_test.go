@@ -57,7 +57,7 @@ func TestSentinelFailover(t *testing.T) {
 func TestPrimaryIsDemotedForAMoment(t *testing.T) {
 	long(t)
 	server := ownRedis(t)
-	nobody, err := testserver.FreePorts(1)
+	nobody, err := testserver.ReservePorts(1)
 	require.NoError(t, err)
 	underLoad(t, plain(server.Addr), func(*load) {
 		for range 10 {

@@ -198,7 +198,7 @@ func TestBreakerOpensThoughEveryCallerLeavesBeforeItsPatienceEnds(t *testing.T) 
 }
 
 func TestRefusedConnectionOrPasswordIsReportedOnce(t *testing.T) {
-	ports, err := testserver.FreePorts(1)
+	ports, err := testserver.ReservePorts(1)
 	require.NoError(t, err)
 	for want, options := range map[string]*redis.Options{
 		"refused":   {Addr: "127.0.0.1:" + strconv.Itoa(ports[0])},

@@ -34,12 +34,11 @@ type sqlServer struct {
 	process       *Process
 }
 
-// start calls launch with a new folder and port, until its process says ready.
-// Its own word is the test: whoever took the port first might accept a connection.
+// start calls launch with a new folder and port, and waits until its process says ready.
 func (s *sqlServer) start(t testing.TB, ready string, stop os.Signal, launch func() (*Process, error)) {
 	t.Helper()
-	try := func() error {
-		ports, err := FreePorts(1)
+	start := func() error {
+		ports, err := ReservePorts(1)
 		if err != nil {
 			return err
 		}
@@ -60,14 +59,11 @@ func (s *sqlServer) start(t testing.TB, ready string, stop os.Signal, launch fun
 		})
 	}
 	s.Do(func() {
-		for range 3 {
-			if s.err = try(); s.err == nil {
-				AtExit(func() {
-					_ = s.process.Signal(stop) // it may have exited
-					s.process.ExitCode(10 * time.Second)
-				})
-				return
-			}
+		if s.err = start(); s.err == nil {
+			AtExit(func() {
+				_ = s.process.Signal(stop) // it may have exited
+				s.process.ExitCode(10 * time.Second)
+			})
 		}
 	})
 	require.NoError(t, s.err)

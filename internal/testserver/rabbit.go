@@ -3,7 +3,6 @@ package testserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -91,19 +90,17 @@ func StartRabbit(program string, settings ...string) (*Rabbit, error) {
 	return startRabbit(program, nil, settings)
 }
 
-func startRabbit(program string, first *Rabbit, settings []string) (r *Rabbit, err error) {
-	for range 3 {
-		r = &Rabbit{program: program, first: first, settings: strings.Join(settings, ", ")}
-		if err = r.start(); err == nil {
-			return r, nil
-		}
+func startRabbit(program string, first *Rabbit, settings []string) (*Rabbit, error) {
+	r := &Rabbit{program: program, first: first, settings: strings.Join(settings, ", ")}
+	if err := r.start(); err != nil {
 		r.Stop()
+		return nil, err
 	}
-	return nil, err
+	return r, nil
 }
 
 func (r *Rabbit) start() error {
-	ports, err := FreePorts(3)
+	ports, err := ReservePorts(3)
 	if err != nil {
 		return err
 	}
@@ -229,10 +226,6 @@ func (r *Rabbit) Stop() {
 
 func rabbitURL(addr string) string {
 	return "amqp://guest:guest@" + addr + "/"
-}
-
-func loopback(port int) string {
-	return fmt.Sprintf("127.0.0.1:%d", port)
 }
 
 func listening(addr string) error {

@@ -26,17 +26,8 @@ type RedisProcess struct {
 }
 
 // StartRedis starts a Redis that keeps nothing on disk, unless args say so.
-func StartRedis(program string, args ...string) (p *RedisProcess, err error) {
-	for range 3 {
-		if p, err = tryRedis(program, args); err == nil {
-			break
-		}
-	}
-	return p, err
-}
-
-func tryRedis(program string, args []string) (*RedisProcess, error) {
-	ports, err := FreePorts(2)
+func StartRedis(program string, args ...string) (*RedisProcess, error) {
+	ports, err := ReservePorts(2)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +35,7 @@ func tryRedis(program string, args []string) (*RedisProcess, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &RedisProcess{Addr: "127.0.0.1:" + strconv.Itoa(ports[0]), dir: dir, port: ports[0], busPort: ports[1]}
+	p := &RedisProcess{Addr: loopback(ports[0]), dir: dir, port: ports[0], busPort: ports[1]}
 	p.program, p.args = program, append([]string{
 		"--bind", "127.0.0.1", "--port", strconv.Itoa(p.port), "--cluster-port", strconv.Itoa(p.busPort), "--save", "",
 	}, args...)
@@ -68,7 +59,6 @@ func (p *RedisProcess) launch() error {
 	}
 	p.Process = process
 	p.launches++
-	// Its own word, not a PING: whoever took the port first might answer that.
 	return p.Await(30*time.Second, func() error {
 		if strings.Count(strings.ToLower(p.Output()), "ready to accept connections") < p.launches {
 			return errors.New("it does not listen")

@@ -39,7 +39,7 @@ func Replica(t testing.TB, primary *RedisProcess, args ...string) *RedisProcess 
 // StartSentinel returns once a failover is possible. args are the three servers' settings.
 func StartSentinel(t testing.TB, args ...string) *Sentinel {
 	t.Helper()
-	ports, err := FreePorts(1)
+	ports, err := ReservePorts(1)
 	require.NoError(t, err)
 	s := &Sentinel{Addr: loopback(ports[0]), Name: "purlin", Primary: OwnRedis(t, args...)}
 	s.Replicas = []*RedisProcess{Replica(t, s.Primary, args...), Replica(t, s.Primary, args...)}
