@@ -19,7 +19,7 @@ const (
 	// redialPause keeps a busy service from hammering a broker that is down.
 	redialPause = 100 * time.Millisecond
 
-	// A refused message is sent again after redialPause, then twice that, and so on: for about 3 s.
+	// A refused message is sent again after redialPause, then twice that, and so on: 3 s of pauses in all.
 	maxResends = 5
 )
 
@@ -74,7 +74,8 @@ func newPublisher(d *dialer, t *topology) *publisher {
 // for the broker's confirm. It gives up when tired fires, which may be nil.
 //
 // A queue refuses messages while another process is still creating it, and just
-// after its leader has died. It has not taken those, so they can be sent again.
+// after its leader has died. It has not taken those, and a message is routed to one
+// queue only, so they can be sent again.
 func (p *publisher) publish(ctx context.Context, e *core.Envelope, tired <-chan time.Time) error {
 	p.start.Do(func() { p.running.Go(p.run) })
 	for resends := 0; ; resends++ {
@@ -200,7 +201,7 @@ func (p *publisher) noteCaller(left <-chan struct{}) {
 
 // retire cuts a connection on which a message was refused, since a refusal can
 // stick to a channel: on 3.10, while a queue's old leader is down. The other
-// messages on it first get their confirms, or they would fail and be sent twice.
+// messages on it first get a while for their confirms, or they would fail and be sent twice.
 func (p *publisher) retire() {
 	ctx, cancel := context.WithTimeout(p.ctx, farewellTime)
 	defer cancel()

@@ -99,7 +99,9 @@ func TestNginxPassesOnAddressesAndWebSockets(t *testing.T) {
 	}
 	program := testserver.Program(t, "PURLIN_NGINX_SERVER", "/usr/sbin/nginx")
 	args := []string{"-data", t.TempDir(), "-redis", "redis://" + testserver.RealRedis(t).Addr, "-proxies", "127.0.0.1"}
-	a, b := launch(t, args...), launch(t, args...)
+	ports, err := testserver.ReservePorts(1) // nginx goes on calling a after its death
+	require.NoError(t, err)
+	a, b := launch(t, append(args, "-addr", fmt.Sprint("127.0.0.1:", ports[0]))...), launch(t, args...)
 	front := startNginx(t, program, a.ready(), b.ready())
 
 	guess := func(address byte, claimed string) int {

@@ -9,8 +9,8 @@ import (
 	"sync"
 )
 
-// Linux, macOS and Windows choose ports from 32768 up. They would give one of
-// those to someone else while its server is booting, or has been killed.
+// By default Linux, macOS and Windows choose ports from 32768 up. They would give
+// one of those to someone else while its server is booting, or has been killed.
 const firstPort, portCount = 20000, 32768 - 20000
 
 // claims holds a UDP socket on the number of each reserved port, which is how
