@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -96,18 +95,14 @@ func TestParallelGuessesGetOneTryBetweenThem(t *testing.T) {
 		second, _ := newCaptchas(t, r.Client(), Config{})
 		id := issue(t, first)
 		var tries atomic.Int32
-		var wg sync.WaitGroup
-		for guess := range 100 {
-			wg.Go(func() {
-				err := []*Captchas{first, second}[guess%2].Verify(t.Context(), scope, id, strconv.Itoa(guess))
-				if err == nil || errors.Is(err, ErrMismatch) {
-					tries.Add(1)
-				} else {
-					assert.ErrorIs(t, err, ErrNoChallenge)
-				}
-			})
-		}
-		wg.Wait()
+		testserver.Crowd(100, func(guess int) {
+			err := []*Captchas{first, second}[guess%2].Verify(t.Context(), scope, id, strconv.Itoa(guess))
+			if err == nil || errors.Is(err, ErrMismatch) {
+				tries.Add(1)
+			} else {
+				assert.ErrorIs(t, err, ErrNoChallenge)
+			}
+		})
 		assert.EqualValues(t, 1, tries.Load())
 	})
 }

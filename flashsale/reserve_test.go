@@ -26,24 +26,20 @@ func TestCrowdBuysExactlyTheStock(t *testing.T) {
 		processes := [...]*flashsale.Sales{selling(t, r.Client(), stock, 1), selling(t, r.Client(), stock, 1), selling(t, r.Client(), stock, 1)}
 		var mu sync.Mutex
 		won := map[string]map[string]int{} // buyer, request id, times
-		var wg sync.WaitGroup
-		for i := range buyers * 4 {
-			wg.Go(func() {
-				req := request(strconv.Itoa(i/4), strconv.Itoa(i%2))
-				_, err := processes[i%3].Reserve(t.Context(), req)
-				if err != nil {
-					assert.Contains(t, []error{flashsale.ErrSoldOut, flashsale.ErrBuyerLimit}, err)
-					return
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				if won[req.Buyer] == nil {
-					won[req.Buyer] = map[string]int{}
-				}
-				won[req.Buyer][req.RequestID]++
-			})
-		}
-		wg.Wait()
+		testserver.Crowd(buyers*4, func(i int) {
+			req := request(strconv.Itoa(i/4), strconv.Itoa(i%2))
+			_, err := processes[i%3].Reserve(t.Context(), req)
+			if err != nil {
+				assert.Contains(t, []error{flashsale.ErrSoldOut, flashsale.ErrBuyerLimit}, err)
+				return
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if won[req.Buyer] == nil {
+				won[req.Buyer] = map[string]int{}
+			}
+			won[req.Buyer][req.RequestID]++
+		})
 		assert.Len(t, won, stock)
 		for _, requests := range won {
 			require.Len(t, requests, 1)

@@ -186,15 +186,11 @@ func TestAThousandSalesSpreadOverAClusterOnFewConnections(t *testing.T) {
 
 	nodes[2].Kill()
 	var bought atomic.Int32
-	var wg sync.WaitGroup
-	for i := range 100 {
-		wg.Go(func() {
-			if buy(strconv.Itoa(i), "b") == nil {
-				bought.Add(1)
-			}
-		})
-	}
-	wg.Wait()
+	testserver.Crowd(100, func(i int) {
+		if buy(strconv.Itoa(i), "b") == nil {
+			bought.Add(1)
+		}
+	})
 	assert.Greater(t, bought.Load(), int32(50))
 	require.Eventually(t, func() bool { return written.Load() == n+bought.Load() }, soon, tick, "a dead node holds up no other's sales")
 }

@@ -2,7 +2,6 @@ package idempotency_test
 
 import (
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -45,17 +44,13 @@ func TestExactlyOneConcurrentConsumeWins(t *testing.T) {
 		for range 5 {
 			token := issue(t, stores[0])
 			var wins atomic.Int32
-			var wg sync.WaitGroup
-			for i := range 60 {
-				wg.Go(func() {
-					if err := stores[i%3].Consume(t.Context(), scope, token); err == nil {
-						wins.Add(1)
-					} else {
-						assert.ErrorIs(t, err, idempotency.ErrTokenUsed)
-					}
-				})
-			}
-			wg.Wait()
+			testserver.Crowd(60, func(i int) {
+				if err := stores[i%3].Consume(t.Context(), scope, token); err == nil {
+					wins.Add(1)
+				} else {
+					assert.ErrorIs(t, err, idempotency.ErrTokenUsed)
+				}
+			})
 			assert.EqualValues(t, 1, wins.Load())
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -39,17 +38,13 @@ func TestTabsThatRefreshAtOnceGetOneSuccessor(t *testing.T) {
 		token := first
 		for range 3 {
 			successors := make([]string, 20)
-			var wg sync.WaitGroup
-			for i := range successors {
-				wg.Go(func() {
-					pair, err := instances[i%2].Refresh(t.Context(), token)
-					assert.NoError(t, err)
-					_, err = instances[0].Verify(t.Context(), pair.Access)
-					assert.NoError(t, err)
-					successors[i] = pair.Refresh
-				})
-			}
-			wg.Wait()
+			testserver.Crowd(len(successors), func(i int) {
+				pair, err := instances[i%2].Refresh(t.Context(), token)
+				assert.NoError(t, err)
+				_, err = instances[0].Verify(t.Context(), pair.Access)
+				assert.NoError(t, err)
+				successors[i] = pair.Refresh
+			})
 			require.Len(t, slices.Compact(successors), 1)
 			require.NotEqual(t, token, successors[0])
 			token = successors[0]

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -38,13 +37,9 @@ func TestTwoTabsThatRefreshAtOnceBothStaySignedIn(t *testing.T) {
 		assert.Empty(t, post(t, instances[0], jwtauth.MiddlewareConfig{}, "/", "Cookie", cookiesOf(pair)).Header().Values("Set-Cookie"))
 		r.Advance(20 * time.Minute)
 		answers := make([]*httptest.ResponseRecorder, 12)
-		var wg sync.WaitGroup
-		for i := range answers {
-			wg.Go(func() {
-				answers[i] = post(t, instances[i%2], jwtauth.MiddlewareConfig{}, "/", "Cookie", cookiesOf(pair))
-			})
-		}
-		wg.Wait()
+		testserver.Crowd(len(answers), func(i int) {
+			answers[i] = post(t, instances[i%2], jwtauth.MiddlewareConfig{}, "/", "Cookie", cookiesOf(pair))
+		})
 		var successors []string
 		for _, w := range answers {
 			successors = append(successors, renewedPair(t, w).Refresh)

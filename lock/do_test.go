@@ -22,19 +22,15 @@ func TestNestedDoSharesTheLeaseAndGoroutinesTakeTurns(t *testing.T) {
 	l, other := newLocks(t, r.Client(), lock.Config{}), newLocks(t, r.Client(), lock.Config{})
 	var inside atomic.Int32
 	require.NoError(t, lock.Do(within(t, soon), l, key, func(ctx context.Context, outer lock.Lease) error {
-		var all sync.WaitGroup
-		for range 8 {
-			all.Go(func() {
-				assert.NoError(t, lock.Do(ctx, l, key, func(ctx context.Context, inner lock.Lease) error {
-					assert.EqualValues(t, 1, inside.Add(1))
-					defer inside.Add(-1)
-					time.Sleep(tick)
-					assert.Equal(t, outer.Fence(), inner.Fence())
-					return errors.Join(inner.Unlock(ctx), lock.Do(ctx, l, key, nothing))
-				}))
-			})
-		}
-		all.Wait()
+		testserver.Crowd(8, func(int) {
+			assert.NoError(t, lock.Do(ctx, l, key, func(ctx context.Context, inner lock.Lease) error {
+				assert.EqualValues(t, 1, inside.Add(1))
+				defer inside.Add(-1)
+				time.Sleep(tick)
+				assert.Equal(t, outer.Fence(), inner.Fence())
+				return errors.Join(inner.Unlock(ctx), lock.Do(ctx, l, key, nothing))
+			}))
+		})
 		brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
 		defer cancel()
 		assert.ErrorIs(t, lock.Do(brief, other, key, nothing), context.DeadlineExceeded)

@@ -126,11 +126,7 @@ func TestUncontendedLocksShareScriptsAndUseNoPubSub(t *testing.T) {
 	unlock(t, take(t, l))
 	require.NoError(t, admin.ConfigResetStat(t.Context()).Err())
 	proxy.Delay(50 * time.Millisecond)
-	var all sync.WaitGroup
-	for i := range 200 {
-		all.Go(func() { assert.NoError(t, lock.Do(t.Context(), l, strconv.Itoa(i), nothing)) })
-	}
-	all.Wait()
+	testserver.Crowd(200, func(i int) { assert.NoError(t, lock.Do(t.Context(), l, strconv.Itoa(i), nothing)) })
 	stats := admin.InfoMap(t.Context(), "commandstats").Val()["Commandstats"]
 	assert.NotContains(t, stats, "cmdstat_publish")
 	assert.NotContains(t, stats, "cmdstat_subscribe")

@@ -135,18 +135,14 @@ func TestKeysThatShareAScriptKeepTheirOwnCounts(t *testing.T) {
 	eachLimiter(t, func(t *testing.T, w world) {
 		l := w.open(ratelimit.Config{Rules: everyKind(20), BanFor: time.Hour})
 		var passed [16]atomic.Int32
-		var wg sync.WaitGroup
-		for i := range 4 * len(passed) {
-			wg.Go(func() {
-				key := i % len(passed)
-				for range 1 + key {
-					if res, err := l.Allow(t.Context(), strconv.Itoa(key)); assert.NoError(t, err) && res.Allowed {
-						passed[key].Add(1)
-					}
+		testserver.Crowd(4*len(passed), func(i int) {
+			key := i % len(passed)
+			for range 1 + key {
+				if res, err := l.Allow(t.Context(), strconv.Itoa(key)); assert.NoError(t, err) && res.Allowed {
+					passed[key].Add(1)
 				}
-			})
-		}
-		wg.Wait()
+			}
+		})
 		for key := range passed {
 			assert.EqualValues(t, min(4*(1+key), 20), passed[key].Load())
 			assert.Equal(t, key > 4, peek(t, l, strconv.Itoa(key)).Banned)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -152,14 +151,10 @@ func TestMoreWorkersThanOneScriptServes(t *testing.T) {
 	const n = 2*maxBatch + 10
 	testserver.EachRedis(t, func(t *testing.T, r *testserver.Redis) {
 		q, gate := open(t, r.Client(), delayqueue.Config{Workers: n}), queuetest.NewGate(t)
-		var sending sync.WaitGroup
-		for i := range n {
-			sending.Go(func() {
-				_, err := q.Schedule(t.Context(), queuetest.Text(strconv.Itoa(i), "", 0))
-				assert.NoError(t, err)
-			})
-		}
-		sending.Wait()
+		testserver.Crowd(n, func(i int) {
+			_, err := q.Schedule(t.Context(), queuetest.Text(strconv.Itoa(i), "", 0))
+			assert.NoError(t, err)
+		})
 		queuetest.Consume(t, q, gate.Then(nil)).Bodies(n)
 		gate.Open()
 		awaitStats(t, q, delayqueue.Stats{})

@@ -15,7 +15,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -152,11 +151,7 @@ func find(pattern, text string) string {
 
 func twentyAtOnce(do func(i int) answer) []answer {
 	answers := make([]answer, 20)
-	var group sync.WaitGroup
-	for i := range answers {
-		group.Go(func() { answers[i] = do(i) })
-	}
-	group.Wait()
+	testserver.Crowd(len(answers), func(i int) { answers[i] = do(i) })
 	return answers
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -262,15 +261,7 @@ func TestRunsOnClusterAndSentinel(t *testing.T) {
 		sells(t, "redis+cluster://"+testserver.Cluster(t, 3)[0].Addr)
 	})
 	t.Run("sentinel", func(t *testing.T) {
-		primary, dir := testserver.RealRedis(t), t.TempDir()
-		ports, err := testserver.ReservePorts(1)
-		require.NoError(t, err)
-		conf := fmt.Appendf(nil, "bind 127.0.0.1\nport %d\nsentinel monitor main %s 1\n", ports[0], strings.Replace(primary.Addr, ":", " ", 1))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, "sentinel.conf"), conf, 0o600))
-		sentinel, err := testserver.StartProcess(dir, nil, testserver.Program(t, "PURLIN_REDIS_SERVER", "redis-server"), "sentinel.conf", "--sentinel")
-		require.NoError(t, err)
-		t.Cleanup(sentinel.Kill)
-		eventually(t, func() bool { return strings.Contains(sentinel.Output(), "+monitor") })
-		sells(t, fmt.Sprintf("redis+sentinel://127.0.0.1:%d?master_name=main", ports[0]))
+		sentinel := testserver.StartSentinel(t)
+		sells(t, "redis+sentinel://"+sentinel.Addr+"?master_name="+sentinel.Name)
 	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/testserver"
 	"github.com/purlin/purlin/internal/worker"
 )
 
@@ -198,11 +199,7 @@ func (r *round) promise(holds bool, unless loss, what string) {
 // nil, and the errors other than the given refusals.
 func together[T any](blocks [2]T, n int, call func(block T, i int) error, refusals ...error) (won int, _ error) {
 	results := make([]error, n)
-	var wg sync.WaitGroup
-	for i := range n {
-		wg.Go(func() { results[i] = call(blocks[i%2], i) })
-	}
-	wg.Wait()
+	testserver.Crowd(n, func(i int) { results[i] = call(blocks[i%2], i) })
 	var worst error
 	for _, err := range results {
 		if err == nil {

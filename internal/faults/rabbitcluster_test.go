@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -67,14 +66,10 @@ func TestScheduleRecoversWhenAnotherNodeDies(t *testing.T) {
 	scheduleEachDelay := func() error {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		var calls sync.WaitGroup
 		failures := make([]error, 15)
-		for i := range failures {
-			calls.Go(func() {
-				_, failures[i] = queue.Schedule(ctx, delayqueue.Message{Delay: time.Duration(i+1) * 26 * time.Second})
-			})
-		}
-		calls.Wait()
+		testserver.Crowd(len(failures), func(i int) {
+			_, failures[i] = queue.Schedule(ctx, delayqueue.Message{Delay: time.Duration(i+1) * 26 * time.Second})
+		})
 		return errors.Join(failures...)
 	}
 

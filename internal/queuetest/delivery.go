@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/internal/testserver"
 )
 
 const year = 365 * 24 * time.Hour
@@ -215,14 +216,10 @@ func schedulingAPendingIDReplacesIt(t *testing.T, f fixture) {
 
 func concurrentReplacementsLeaveOne(t *testing.T, f fixture) {
 	queues := []Queue{f.open(delayqueue.Config{}), f.open(delayqueue.Config{})}
-	var sending sync.WaitGroup
-	for i := range 40 {
-		sending.Go(func() {
-			_, err := queues[i%2].Schedule(t.Context(), Text("one", strconv.Itoa(i), 0))
-			assert.NoError(t, err)
-		})
-	}
-	sending.Wait()
+	testserver.Crowd(40, func(i int) {
+		_, err := queues[i%2].Schedule(t.Context(), Text("one", strconv.Itoa(i), 0))
+		assert.NoError(t, err)
+	})
 	in := Consume(t, queues[0], nil)
 	in.Next()
 	in.Empty()

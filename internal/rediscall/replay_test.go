@@ -1,7 +1,6 @@
 package rediscall_test
 
 import (
-	"sync"
 	"testing"
 	"time"
 
@@ -116,15 +115,11 @@ func TestCountsStayExactWhileConnectionsKeepBreaking(t *testing.T) {
 		seen := make([]int, rounds*callers)
 		for round := range rounds {
 			proxy.LoseReply(t, faultproxy.Scripts, func() {
-				var wg sync.WaitGroup
-				for i := range callers {
-					wg.Go(func() {
-						reply, err := c.Do(t.Context(), countAll.Call(on("k")).Merge())
-						assert.NoError(t, err)
-						seen[round*callers+i] = int(reply.Int()) + reply.Index
-					})
-				}
-				wg.Wait()
+				testserver.Crowd(callers, func(i int) {
+					reply, err := c.Do(t.Context(), countAll.Call(on("k")).Merge())
+					assert.NoError(t, err)
+					seen[round*callers+i] = int(reply.Int()) + reply.Index
+				})
 			})
 		}
 		assert.ElementsMatch(t, upTo(len(seen)), seen)

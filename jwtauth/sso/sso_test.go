@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -153,11 +152,7 @@ func TestCodeWorksOnceAndASecondUseEndsItsSession(t *testing.T) {
 
 		code = c.code(nil)
 		answers := make([]answer, 12)
-		var wg sync.WaitGroup
-		for i := range answers {
-			wg.Go(func() { answers[i] = instances[i%2].exchange(code, nil) })
-		}
-		wg.Wait()
+		testserver.Crowd(len(answers), func(i int) { answers[i] = instances[i%2].exchange(code, nil) })
 		answers = slices.DeleteFunc(answers, func(a answer) bool { return a.Error == "invalid_grant" })
 		require.Len(t, answers, 1)
 		assert.False(t, c.active(answers[0].Access, nil))

@@ -2,13 +2,13 @@ package drivertest
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin/internal/testserver"
 	"github.com/purlin/purlin/outbox"
 )
 
@@ -29,20 +29,16 @@ func TestOnceMakesConcurrentRedeliveriesHarmless(t *testing.T) {
 			})
 		}
 		for n := range 20 {
-			var consumers sync.WaitGroup
-			for range 3 {
-				consumers.Go(func() {
-					_ = handle(n, errRollBack) // an attempt that fails must not count
-					err := handle(n, nil)
-					// MySQL picks a victim among those that waited for a rollback.
-					for tries := 0; err != nil && f.dialect == outbox.MySQL && tries < 10; tries++ {
-						assert.ErrorContains(t, err, "Deadlock")
-						err = handle(n, nil)
-					}
-					assert.NoError(t, err)
-				})
-			}
-			consumers.Wait()
+			testserver.Crowd(3, func(int) {
+				_ = handle(n, errRollBack) // an attempt that fails must not count
+				err := handle(n, nil)
+				// MySQL picks a victim among those that waited for a rollback.
+				for tries := 0; err != nil && f.dialect == outbox.MySQL && tries < 10; tries++ {
+					assert.ErrorContains(t, err, "Deadlock")
+					err = handle(n, nil)
+				}
+				assert.NoError(t, err)
+			})
 			assert.Equal(t, 1, f.count(fmt.Sprint(`effects WHERE n = `, n)))
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/internal/faultproxy"
+	"github.com/purlin/purlin/internal/testserver"
 	"github.com/purlin/purlin/outbox"
 )
 
@@ -81,15 +81,11 @@ func TestHealthyRelaysSendEachMessageOnce(t *testing.T) {
 		for range 3 {
 			f.run(f.outbox(cfg), queues{"q": in})
 		}
-		var writers sync.WaitGroup
-		for range 4 {
-			writers.Go(func() {
-				for range 20 {
-					f.add(o, "q", make([]delayqueue.Message, 5)...)
-				}
-			})
-		}
-		writers.Wait()
+		testserver.Crowd(4, func(int) {
+			for range 20 {
+				f.add(o, "q", make([]delayqueue.Message, 5)...)
+			}
+		})
 		f.awaitRows(0)
 		assert.Len(t, in.ids(), 400)
 		assert.Empty(t, log.all())

@@ -222,15 +222,11 @@ func TestAnOrderThatFailedAfterItsTokenWasUsedCanBeSentAgain(t *testing.T) {
 		require.ErrorIs(t, err, purlin.ErrUnavailable)
 
 		f.cfg.Tokens = tokens
-		var group sync.WaitGroup
-		for range 20 {
-			group.Go(func() {
-				if _, err := f.place(t.Context(), buyer, req); err != nil {
-					assert.ErrorIs(t, err, errRepeated)
-				}
-			})
-		}
-		group.Wait()
+		testserver.Crowd(20, func(int) {
+			if _, err := f.place(t.Context(), buyer, req); err != nil {
+				assert.ErrorIs(t, err, errRepeated)
+			}
+		})
 		orders, err := f.list(t.Context(), buyer)
 		require.NoError(t, err)
 		assert.Len(t, orders, 1)
@@ -243,11 +239,7 @@ func TestTheSweepCancelsWhatTheQueueDoesNot(t *testing.T) {
 		f.cfg.PayWithin = -sweepGrace
 		overdue := f.buy()
 
-		var group sync.WaitGroup
-		for range 2 {
-			group.Go(func() { assert.NoError(t, f.SweepLate(t.Context())) })
-		}
-		group.Wait()
+		testserver.Crowd(2, func(int) { assert.NoError(t, f.SweepLate(t.Context())) })
 		assert.Equal(t, Cancelled, f.status(overdue))
 		assert.Equal(t, Unpaid, f.status(notDue))
 	})

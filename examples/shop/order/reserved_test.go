@@ -3,7 +3,6 @@ package order
 import (
 	"context"
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/flashsale"
+	"github.com/purlin/purlin/internal/testserver"
 )
 
 type releaseFunc func(key string) error
@@ -42,15 +42,11 @@ func TestTheDatabaseHasTheLastWordOnASale(t *testing.T) {
 	onEachDatabase(t, time.Hour, func(t *testing.T, f fixture) {
 		f.startSale()
 		twelveAtOnce := func(r func(int) flashsale.Reservation, refusal error) {
-			var group sync.WaitGroup
-			for i := range 12 {
-				group.Go(func() {
-					if _, err := f.PlaceReserved(t.Context(), r(i)); err != nil {
-						assert.ErrorIs(t, err, refusal)
-					}
-				})
-			}
-			group.Wait()
+			testserver.Crowd(12, func(i int) {
+				if _, err := f.PlaceReserved(t.Context(), r(i)); err != nil {
+					assert.ErrorIs(t, err, refusal)
+				}
+			})
 		}
 		twelveAtOnce(func(int) flashsale.Reservation { return reservation(0, 0) }, nil)
 		assert.Equal(t, 1, f.number(`SELECT COUNT(*) FROM orders`), "one for a key")

@@ -25,15 +25,11 @@ func number(t *testing.T, db *database.DB, query string) (n int) {
 
 func TestOpeningTogetherMigratesOnce(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, open func() *database.DB) {
-		var group sync.WaitGroup
-		for range 6 {
-			group.Go(func() {
-				db := open()
-				assert.NoError(t, db.Migrate(t.Context()))
-				assert.Equal(t, 36, number(t, db, `SELECT COUNT(*) FROM products`))
-			})
-		}
-		group.Wait()
+		testserver.Crowd(6, func(int) {
+			db := open()
+			assert.NoError(t, db.Migrate(t.Context()))
+			assert.Equal(t, 36, number(t, db, `SELECT COUNT(*) FROM products`))
+		})
 	})
 }
 

@@ -3,25 +3,22 @@ package keyfile
 import (
 	"os"
 	"path/filepath"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/internal/testserver"
 )
 
 func TestFirstStartsThatRaceAgreeOnOneSecret(t *testing.T) {
 	dir := t.TempDir()
 	secrets := make([][]byte, 16)
-	var group sync.WaitGroup
-	for i := range secrets {
-		group.Go(func() {
-			var err error
-			secrets[i], err = Secret(filepath.Join(dir, "secret"))
-			assert.NoError(t, err)
-		})
-	}
-	group.Wait()
+	testserver.Crowd(len(secrets), func(i int) {
+		var err error
+		secrets[i], err = Secret(filepath.Join(dir, "secret"))
+		assert.NoError(t, err)
+	})
 	for _, secret := range secrets {
 		assert.Equal(t, secrets[0], secret)
 	}
