@@ -88,12 +88,7 @@ func launchAs(t *testing.T, kind string, args ...string) *instance {
 	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
-	// The developer's own settings must not lead a test to their servers.
-	env := []string{
-		beTheShop + "=" + kind, "GORACE=atexit_sleep_ms=0", "SHOP_NEW_PASSWORD=", "SHOP_CPU_PROFILE=",
-		"SHOP_DATA=", "SHOP_DB=", "SHOP_REDIS=", "SHOP_AMQP=", "SHOP_WORDS=", "SHOP_PAY_WITHIN=", "SHOP_ADDR=127.0.0.1:0",
-		"SHOP_SMS_URL=", "SHOP_SMS_REGIONS=", "SHOP_ORIGINS=", "SHOP_PROXIES=",
-	}
+	env := append(testserver.Blanked("SHOP_"), beTheShop+"="+kind, "GORACE=atexit_sleep_ms=0", "SHOP_ADDR=127.0.0.1:0")
 	s := &instance{t: t, dir: t.TempDir()}
 	s.Process, err = testserver.StartProcess(s.dir, env, self, args...)
 	require.NoError(t, err)

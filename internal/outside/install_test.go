@@ -118,7 +118,7 @@ func TestShopRunsFromAnyFolder(t *testing.T) {
 	require.NoError(t, os.Mkdir(folder, 0o755))
 	shell{dir: root}.run(t, "go", "build", "-ldflags=-s -w", "-o", binary, "./examples/shop")
 
-	shop, err := testserver.StartProcess(folder, nil, binary, "-addr", "127.0.0.1:0")
+	shop, err := testserver.StartProcess(folder, testserver.Blanked("SHOP_"), binary, "-addr", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer shop.Kill()
 	var base string

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -37,6 +38,17 @@ func StartProcess(dir string, env []string, program string, args ...string) (*Pr
 		_ = cmd.Wait() // ExitCode tells
 	}()
 	return p, nil
+}
+
+// Blanked returns an env for [StartProcess] that empties each variable with the prefix,
+// so that the developer's own settings cannot lead a test to their servers.
+func Blanked(prefix string) (env []string) {
+	for _, setting := range os.Environ() {
+		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, prefix) {
+			env = append(env, name+"=")
+		}
+	}
+	return env
 }
 
 // Await polls ready until it returns nil. If the process exits first, or limit
