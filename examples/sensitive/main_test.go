@@ -5,7 +5,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/internal/testserver"
 )
+
+func TestMain(m *testing.M) { testserver.Main(m) }
 
 func TestMasksItsInputAndKeepsLineEnds(t *testing.T) {
 	var out strings.Builder

@@ -8,7 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/purlin/purlin/internal/fold"
+	"github.com/purlin/purlin/internal/testserver"
 )
+
+func TestMain(m *testing.M) { testserver.Main(m) }
 
 func TestInvisibleIsDefaultIgnorable(t *testing.T) {
 	// The property's ranges in DerivedCoreProperties.txt of Unicode 15.

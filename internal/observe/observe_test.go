@@ -10,7 +10,10 @@ import (
 
 	"github.com/purlin/purlin"
 	"github.com/purlin/purlin/internal/observe"
+	"github.com/purlin/purlin/internal/testserver"
 )
+
+func TestMain(m *testing.M) { testserver.Main(m) }
 
 func TestCallerWhoLeavesIsNoFault(t *testing.T) {
 	var last purlin.Event

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestMain(m *testing.M) { Main(m) }
+
 func TestReservedPortsGoToNobodyElse(t *testing.T) {
 	reserved, err := ReservePorts(100)
 	require.NoError(t, err)

@@ -2,8 +2,13 @@ package main
 
 import (
 	"fmt"
+	"testing"
 	"time"
+
+	"github.com/purlin/purlin/internal/testserver"
 )
+
+func TestMain(m *testing.M) { testserver.Main(m) }
 
 func Example() {
 	fmt.Println(run("", 50*time.Millisecond))

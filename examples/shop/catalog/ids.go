@@ -21,11 +21,12 @@ type IDs struct {
 	db     *database.DB
 	filter *bloom.Redis
 	lost   chan struct{}
+	every  time.Duration
 }
 
 // NewIDs returns the ids. Call Build before serving, and keep Run going.
 func NewIDs(db *database.DB, filter *bloom.Redis) *IDs {
-	return &IDs{db: db, filter: filter, lost: make(chan struct{}, 1)}
+	return &IDs{db: db, filter: filter, lost: make(chan struct{}, 1), every: rebuildEvery}
 }
 
 // MayContain is the filter's. If Redis has lost the filter it wakes Run, and
@@ -86,7 +87,7 @@ func (ids *IDs) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-ids.lost:
-		case <-time.After(rebuildEvery):
+		case <-time.After(ids.every):
 		}
 		if err := ids.Build(ctx); err != nil && ctx.Err() == nil {
 			slog.ErrorContext(ctx, "the filter was not rebuilt", "error", err)

@@ -2,11 +2,21 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/purlin/purlin/internal/testserver"
 )
+
+func TestMain(m *testing.M) {
+	if os.Getenv(beEmpty) != "" {
+		main()
+	}
+	testserver.Main(m)
+}
 
 func TestAnAddressAmongAURLsOptionsMustBeLoopbackToo(t *testing.T) {
 	for flag, raw := range map[string]string{

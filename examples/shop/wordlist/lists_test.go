@@ -8,8 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/purlin/purlin/internal/testserver"
 	"github.com/purlin/purlin/sensitive"
 )
+
+func TestMain(m *testing.M) { testserver.Main(m) }
 
 func TestWhateverIsReadIsStoredSoThatItReadsTheSame(t *testing.T) {
 	random, pieces := rand.New(rand.NewPCG(1, 2)), []rune("ab茶🍐  \t\"\"\"“”＂#,、;|｜<\ufeff\u200b")

@@ -1,5 +1,13 @@
 package main
 
+import (
+	"testing"
+
+	"github.com/purlin/purlin/internal/testserver"
+)
+
+func TestMain(m *testing.M) { testserver.Main(m) }
+
 func Example() {
 	main()
 	// Output:

@@ -7,7 +7,10 @@ import (
 
 	"github.com/purlin/purlin/examples/shop/order"
 	"github.com/purlin/purlin/flashsale"
+	"github.com/purlin/purlin/internal/testserver"
 )
+
+func TestMain(m *testing.M) { testserver.Main(m) }
 
 func TestTheAuditFindsEachFault(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -11,6 +11,8 @@ import (
 	"github.com/purlin/purlin/internal/testserver"
 )
 
+func TestMain(m *testing.M) { testserver.Main(m) }
+
 func TestFirstStartsThatRaceAgreeOnOneSecret(t *testing.T) {
 	dir := t.TempDir()
 	secrets := make([][]byte, 16)
