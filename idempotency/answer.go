@@ -10,10 +10,15 @@ import (
 	"strings"
 
 	"github.com/purlin/purlin/internal/httpx"
+	"github.com/purlin/purlin/internal/secret"
 )
 
 // answerFormat is the version of storedAnswer.
 const answerFormat = 1
+
+// sealedPrefix begins a storedAnswer that is encrypted under its request, so that a copy of
+// Redis reveals no answer. The first release stored the bare gob, which never begins so.
+const sealedPrefix = "\x00\x01"
 
 // storedAnswer is the middleware's result. It is a gob, since JSON would corrupt a
 // header that is not UTF-8.
@@ -28,7 +33,7 @@ type storedAnswer struct {
 
 // encodeAnswer leaves out the cookies, which may be credentials and may since have
 // been replaced, and the promise of trailers, which are not kept.
-func encodeAnswer(a httpx.Answer) ([]byte, error) {
+func encodeAnswer(req Request, a httpx.Answer) ([]byte, error) {
 	omitted := func(name string) bool {
 		return strings.EqualFold(name, "Set-Cookie") || strings.EqualFold(name, "Trailer")
 	}
@@ -36,10 +41,16 @@ func encodeAnswer(a httpx.Answer) ([]byte, error) {
 	maps.DeleteFunc(header, func(name string, _ []string) bool { return omitted(name) })
 	var out bytes.Buffer
 	err := gob.NewEncoder(&out).Encode(storedAnswer{answerFormat, a.Status, header, a.Body, slices.DeleteFunc(slices.Clone(a.Removed), omitted), a.Appended})
-	return out.Bytes(), err
+	if err != nil {
+		return nil, err
+	}
+	return secret.Seal([]byte(sealedPrefix), out.Bytes(), req.Scope, req.Key, req.Fingerprint)
 }
 
-func decodeAnswer(value []byte) (httpx.Answer, error) {
+func decodeAnswer(req Request, value []byte) (httpx.Answer, error) {
+	if sealed, ok := bytes.CutPrefix(value, []byte(sealedPrefix)); ok {
+		value, _ = secret.Open(sealed, req.Scope, req.Key, req.Fingerprint) // is empty if it is damaged
+	}
 	var stored storedAnswer
 	if err := gob.NewDecoder(bytes.NewReader(value)).Decode(&stored); err != nil || stored.Format != answerFormat {
 		return httpx.Answer{}, fmt.Errorf("%w in a format that this version reads", ErrNotStored)

@@ -126,7 +126,7 @@ func (m *middleware) once(w http.ResponseWriter, r *http.Request, req Request, b
 			if verdict != nil {
 				return nil, verdict
 			}
-			return encodeAnswer(answer)
+			return encodeAnswer(req, answer)
 		})
 	}()
 
@@ -135,7 +135,7 @@ func (m *middleware) once(w http.ResponseWriter, r *http.Request, req Request, b
 		if refusal != nil {
 			return refusal
 		}
-		return replay(w, result.Value)
+		return replay(w, req, result.Value)
 	case ctx := <-begin:
 		var held bool
 		copier := httpx.NewCopier(w, m.MaxBody)
@@ -167,8 +167,8 @@ func (m *middleware) handle(ctx context.Context, copier *httpx.Capture, r *http.
 	return a, held, nil
 }
 
-func replay(w http.ResponseWriter, value []byte) error {
-	answer, err := decodeAnswer(value)
+func replay(w http.ResponseWriter, req Request, value []byte) error {
+	answer, err := decodeAnswer(req, value)
 	if err == nil {
 		w.Header().Set("Idempotent-Replayed", "true")
 		answer.Replay(w)

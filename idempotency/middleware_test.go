@@ -92,6 +92,22 @@ func TestRetryGetsTheFirstAnswerWithoutItsCookies(t *testing.T) {
 	assert.EqualValues(t, 1, s.runs.Load())
 }
 
+func TestRedisHoldsNoAnswerInTheClear(t *testing.T) {
+	rdb := testserver.Embedded(t).Client()
+	s := newSiteOn(t, newRequests(t, rdb, idempotency.Config{}), idempotency.MiddlewareConfig{}, echo)
+	s.post()
+	keys := rdb.Keys(t.Context(), "*:request").Val()
+	require.Len(t, keys, 1)
+	stored := rdb.HGet(t.Context(), keys[0], "value").Val()
+	require.NotEmpty(t, stored)
+	assert.NotContains(t, stored, "ordered tea")
+	assert.NotContains(t, stored, "/orders/")
+
+	require.NoError(t, rdb.HSet(t.Context(), keys[0], "value", stored[:len(stored)-1]).Err())
+	assertProblem(t, http.StatusGone, s.post())
+	assert.EqualValues(t, 1, s.runs.Load())
+}
+
 func TestUserNeverGetsAnothersAnswer(t *testing.T) {
 	s := newSite(t, idempotency.MiddlewareConfig{}, echo)
 	s.post()

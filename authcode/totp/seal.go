@@ -2,10 +2,6 @@ package totp
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/hkdf"
-	"crypto/sha256"
 	"encoding/base64"
 	"strings"
 )
@@ -20,18 +16,6 @@ const (
 
 	maxSealed = 255
 )
-
-func newCipher(secret []byte) (cipher.AEAD, error) {
-	key, err := hkdf.Key(sha256.New, secret, nil, "purlin totp", 32)
-	if err != nil {
-		return nil, err
-	}
-	aesCipher, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(aesCipher)
-}
 
 func (a *Authenticator) seal(k kind, account string, plain []byte) string {
 	return string(k) + base64.RawURLEncoding.EncodeToString(a.ciphers[0].Seal(nil, nil, plain, []byte(string(k)+account)))

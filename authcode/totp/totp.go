@@ -81,7 +81,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Authenticator, er
 	}
 	a := &Authenticator{cfg: cfg}
 	for _, key := range append([][]byte{cfg.Secret}, cfg.OldSecrets...) {
-		aead, err := newCipher(key)
+		aead, err := secret.NewCipher(key, "purlin totp")
 		if err != nil {
 			return nil, pkg.Wrap(err)
 		}

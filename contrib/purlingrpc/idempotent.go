@@ -1,6 +1,7 @@
 package purlingrpc
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/purlin/purlin/idempotency"
+	"github.com/purlin/purlin/internal/secret"
 	"github.com/purlin/purlin/jwtauth"
 )
 
@@ -21,7 +23,8 @@ const (
 	keyField = "idempotency-key"
 
 	// resultFormat is the first byte of a stored result, and its version. The rest is a
-	// google.rpc.Status, whose only detail is the reply if its code is OK.
+	// google.rpc.Status, whose only detail is the reply if its code is OK. It is encrypted
+	// under its request, so that a copy of Redis reveals no reply.
 	resultFormat = 1
 )
 
@@ -81,7 +84,7 @@ func Idempotent(requests idempotency.Runner, scope func(context.Context) string)
 		result, err := requests.Do(ctx, request, func(ctx context.Context) ([]byte, error) {
 			reply, failure = handle(ctx, req)
 			ran, failure = true, Status(failure)
-			return encodeResult(reply, failure)
+			return encodeResult(request, reply, failure)
 		})
 		if ran {
 			return reply, failure
@@ -89,7 +92,7 @@ func Idempotent(requests idempotency.Runner, scope func(context.Context) string)
 			return nil, Status(err)
 		}
 		_ = grpc.SetHeader(ctx, metadata.Pairs("idempotent-replayed", "true")) // fails only outside a server
-		return decodeResult(result.Value)
+		return decodeResult(request, result.Value)
 	}
 }
 
@@ -101,7 +104,7 @@ func subject(ctx context.Context) string {
 }
 
 // encodeResult returns an error for a call that did nothing, which releases its key.
-func encodeResult(reply any, failure error) ([]byte, error) {
+func encodeResult(req idempotency.Request, reply any, failure error) ([]byte, error) {
 	s := status.Convert(failure)
 	if code := s.Code(); errors.As(failure, new(nothingDoneError)) || code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.ResourceExhausted {
 		return nil, errors.New("nothing was done")
@@ -115,16 +118,21 @@ func encodeResult(reply any, failure error) ([]byte, error) {
 		}
 		stored = &rpc.Status{Details: []*anypb.Any{packed}}
 	}
-	encoded, err := proto.MarshalOptions{}.MarshalAppend([]byte{resultFormat}, stored)
+	encoded, err := proto.Marshal(stored)
+	if err == nil {
+		encoded, err = secret.Seal([]byte{resultFormat}, encoded, req.Scope, req.Key, req.Fingerprint)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", idempotency.ErrOutcomeUnknown, err)
 	}
 	return encoded, nil
 }
 
-func decodeResult(value []byte) (any, error) {
+func decodeResult(req idempotency.Request, value []byte) (any, error) {
 	var stored rpc.Status
-	if len(value) > 0 && value[0] == resultFormat && proto.Unmarshal(value[1:], &stored) == nil {
+	sealed, known := bytes.CutPrefix(value, []byte{resultFormat})
+	encoded, err := secret.Open(sealed, req.Scope, req.Key, req.Fingerprint)
+	if known && err == nil && proto.Unmarshal(encoded, &stored) == nil {
 		if stored.GetCode() != int32(codes.OK) {
 			return nil, status.ErrorProto(&stored)
 		}

@@ -4,10 +4,24 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/purlin/purlin/internal/secret"
 )
+
+func TestSealedTextOpensOnlyWithAllItsParts(t *testing.T) {
+	sealed, err := secret.Seal(nil, []byte("a token"), "scope", "key")
+	require.NoError(t, err)
+	assert.NotContains(t, string(sealed), "a token")
+	plain, err := secret.Open(sealed, "scope", "key")
+	require.NoError(t, err)
+	assert.Equal(t, "a token", string(plain))
+	for _, parts := range [][]string{{"scope"}, {"scope", "other"}, {"scopek", "ey"}} {
+		_, err := secret.Open(sealed, parts...)
+		assert.Error(t, err)
+	}
+}
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
