@@ -42,7 +42,8 @@ type Auth struct {
 	log        *redisx.ChangeLog // has the hashes of subjects as its keys
 	trusted    *keySet
 	signatures signatureCache
-	own        Site // has the Auth's own audience, and no tag
+	service    string // is the Service of its sessions' identities
+	own        Site   // has the Auth's own audience, and no tag
 }
 
 // New returns the sessions of one service. It does no I/O.
@@ -56,7 +57,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Auth, error) {
 		return nil, err
 	}
 	a := &Auth{cfg: cfg, base: base, checks: &base.Caller, trusted: &keySet{keys: cfg.Keys}}
-	a.own = Site{auth: a, audience: cfg.Audience}
+	a.own, a.service = Site{auth: a, audience: cfg.Audience}, secret.Hash(cfg.Issuer, cfg.Audience)[:16]
 	a.signatures.init(cmp.Or(max(cfg.LocalBytes, 0), signatureCacheBytes), a.parse)
 	if cfg.TrustSignatures {
 		a.checks = base.FailFast(time.Second, func(cause error) {

@@ -1,6 +1,7 @@
 package jwtauth_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -28,7 +29,7 @@ var testKey = sync.OnceValues(jwtauth.GenerateKey)
 
 func newAuth(t *testing.T, rdb redis.UniversalClient, cfg jwtauth.Config) *jwtauth.Auth {
 	t.Helper()
-	cfg.Issuer, cfg.Audience = "https://id.example.com", "shop"
+	cfg.Issuer, cfg.Audience = cmp.Or(cfg.Issuer, "https://id.example.com"), cmp.Or(cfg.Audience, "shop")
 	if cfg.Keys == nil {
 		key, err := testKey()
 		require.NoError(t, err)

@@ -31,6 +31,7 @@ func (s *Site) save(ctx context.Context, script *redisx.Script, who identity, to
 	if _, err := s.draft(who, token.session, time.Now(), time.Now()); err != nil {
 		return Pair{}, err
 	}
+	who.Service = a.service
 	stored, err := json.Marshal(who)
 	if err != nil {
 		return Pair{}, pkg.Wrap(err)

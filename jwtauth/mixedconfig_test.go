@@ -29,6 +29,23 @@ func TestSmallerMaxSessionsReplacesOnlyItsOwnSessions(t *testing.T) {
 	})
 }
 
+func TestSessionCountsOnlyUnderTheIssuerAndAudienceOfItsLogin(t *testing.T) {
+	t.Parallel()
+	r := testserver.Embedded(t)
+	production := newAuth(t, r.Client(), jwtauth.Config{})
+	for _, cfg := range []jwtauth.Config{{Issuer: "https://staging.example.com"}, {Audience: "staging"}} {
+		staging := newAuth(t, r.Client(), cfg)
+		pair := refresh(t, staging, login(t, staging).Refresh)
+		refused(t, production, pair.Access, jwtauth.ErrInvalid)
+		refreshRefused(t, production, pair.Refresh, jwtauth.ErrInvalid)
+		site, err := production.Site("forum")
+		require.NoError(t, err)
+		_, _, err = site.Login(t.Context(), user, claimsOf(t, staging, pair.Access).Session)
+		require.ErrorIs(t, err, jwtauth.ErrInvalid)
+		refresh(t, staging, pair.Refresh)
+	}
+}
+
 func TestShorterMaxIdleDoesNotShortenASession(t *testing.T) {
 	t.Parallel()
 	r := testserver.Embedded(t)

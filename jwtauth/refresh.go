@@ -92,7 +92,9 @@ func (a *Auth) readSession(ctx context.Context, subjectHash, session string) (s 
 	if s.state, err = parseRefreshState(reply.At(3).Text()); err != nil {
 		return s, err
 	}
-	s.who, err = readIdentity(reply.At(4).Text())
+	if s.who, err = readIdentity(reply.At(4).Text()); err == nil && cmp.Or(s.who.Service, a.service) != a.service {
+		return storedSession{}, ErrInvalid
+	}
 	return s, err
 }
 

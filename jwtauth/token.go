@@ -33,6 +33,10 @@ type identity struct {
 	Extra   json.RawMessage `json:"extra,omitempty"` // in a token, its members are claims
 	Scope   string          `json:"scope,omitempty"` // is empty but for a site's session
 
+	// Service is a digest of the Issuer and Audience that began the session, under which
+	// alone it counts. A session of the first release has none until it is refreshed.
+	Service string `json:"service,omitempty"`
+
 	// Grace is the RefreshGrace of the process that last rotated the session. A process
 	// with a shorter one must not take a retry for reuse.
 	Grace time.Duration `json:"grace,omitempty"`
