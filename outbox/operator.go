@@ -51,10 +51,19 @@ type Failing struct {
 // Backlog lists the queues that have messages waiting, and those that this process relays.
 func (o *Outbox) Backlog(ctx context.Context) ([]Backlog, error) {
 	s := o.store
-	all, err := sqlx.Read(ctx, s.DB, func(b *Backlog) []any { return []any{&b.Queue, &b.Messages, &b.Failing, &b.Age} },
+	type row struct {
+		Backlog
+		ageMS int64
+	}
+	rows, err := sqlx.Read(ctx, s.DB, func(r *row) []any { return []any{&r.Queue, &r.Messages, &r.Failing, &r.ageMS} },
 		`SELECT queue, COUNT(*), COUNT(CASE WHEN attempts > 1 THEN 1 END), `+s.Now+` - MIN(added_ms) FROM `+s.messages+` GROUP BY queue LIMIT ?`, sqlx.MaxBatch)
 	if err != nil {
 		return nil, s.Fault("reading the backlog", err)
+	}
+	all := make([]Backlog, len(rows))
+	for i, r := range rows {
+		all[i] = r.Backlog
+		all[i].Age = time.Duration(r.ageMS) * time.Millisecond
 	}
 	for running := range o.relays.Range {
 		if name := running.(*relay).name; !slices.ContainsFunc(all, func(b Backlog) bool { return b.Queue == name }) {
@@ -63,7 +72,6 @@ func (o *Outbox) Backlog(ctx context.Context) ([]Backlog, error) {
 	}
 	paused, err := sqlx.Read(ctx, s.DB, sqlx.One[string], `SELECT digest FROM `+string(s.once)+` WHERE added_ms = `+pausedForEver)
 	for i := range all {
-		all[i].Age = time.Duration(all[i].Age.Nanoseconds()) * time.Millisecond // the query gave a count of milliseconds
 		all[i].Paused = slices.Contains(paused, pauseDigest(all[i].Queue))
 	}
 	slices.SortFunc(all, func(a, b Backlog) int { return strings.Compare(a.Queue, b.Queue) })
