@@ -65,7 +65,7 @@ func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handl
 	}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			claims, renewed, err := m.authenticate(w, r)
+			user, renewed, err := m.authenticate(w, r)
 			if renewed {
 				private := noStoreWriter{w}
 				defer private.forbidCaching() // for a handler that writes nothing
@@ -79,7 +79,10 @@ func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handl
 				cfg.OnError(w, r, err)
 				return
 			}
-			ctx := NewContext(r.Context(), claims)
+			ctx := NewContext(r.Context(), user.claims)
+			if user.claims != nil && len(r.Header["Upgrade"]) > 0 {
+				ctx = httpx.WithRecheck(ctx, m.recheck(user.token))
+			}
 			if ownOnError {
 				ctx = context.WithValue(ctx, onErrorKey{}, cfg.OnError)
 			}
@@ -88,53 +91,73 @@ func Middleware(v Verifier, cfg MiddlewareConfig) (func(http.Handler) http.Handl
 	}, nil
 }
 
-// authenticate returns nil claims for a request that may go on anonymously.
-func (m *middleware) authenticate(w http.ResponseWriter, r *http.Request) (claims *Claims, renewed bool, err error) {
+// credential is an access token, and what it says. It is zero for an anonymous request.
+type credential struct {
+	token  string
+	claims *Claims
+}
+
+func (m *middleware) verify(ctx context.Context, token string) (credential, error) {
+	claims, err := m.verifier.Verify(ctx, token)
+	if err != nil {
+		return credential{}, err
+	}
+	return credential{token, claims}, nil
+}
+
+func (m *middleware) recheck(token string) httpx.Recheck {
+	return func(ctx context.Context) error {
+		_, err := m.verify(ctx, token)
+		return err
+	}
+}
+
+func (m *middleware) authenticate(w http.ResponseWriter, r *http.Request) (user credential, renewed bool, err error) {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		claims, err = m.verifier.Verify(r.Context(), strings.TrimSpace(token))
-		return claims, false, err
+		user, err = m.verify(r.Context(), strings.TrimSpace(token))
+		return user, false, err
 	}
-	claims, renewed, err = m.fromCookies(w, r)
+	user, renewed, err = m.fromCookies(w, r)
 	if m.cfg.Optional && errors.Is(err, ErrRefused) {
-		return nil, renewed, nil
+		return credential{}, renewed, nil
 	}
-	return claims, renewed, err
+	return user, renewed, err
 }
 
 // fromCookies never clears cookies that no longer work: its answer could arrive
 // after that of a sign-in in another tab, and would sign the user out again.
-func (m *middleware) fromCookies(w http.ResponseWriter, r *http.Request) (claims *Claims, renewed bool, err error) {
+func (m *middleware) fromCookies(w http.ResponseWriter, r *http.Request) (user credential, renewed bool, err error) {
 	access := m.cfg.Cookies.read(r, "")
 	var refresh []string
 	if m.cfg.Refresher != nil {
 		refresh = m.cfg.Cookies.RefreshTokens(r)
 	}
 	if len(access)+len(refresh) == 0 {
-		return nil, false, ErrNoToken
+		return credential{}, false, ErrNoToken
 	}
 	if m.origins.Check(r) != nil {
-		return nil, false, ErrCrossOrigin
+		return credential{}, false, ErrCrossOrigin
 	}
 	renewable := len(refresh) > len(access)
-	claims, err = firstGood(r.Context(), access, func(ctx context.Context, token string) (*Claims, error) {
-		claims, err := m.verifier.Verify(ctx, token)
+	user, err = firstGood(r.Context(), access, func(ctx context.Context, token string) (credential, error) {
+		user, err := m.verify(ctx, token)
 		// A token is also invalid once its key has been retired.
 		renewable = renewable || errors.Is(err, ErrExpired) || errors.Is(err, ErrInvalid)
-		return claims, err
+		return user, err
 	})
 	if !errors.Is(err, ErrRefused) || !renewable || len(refresh) == 0 {
-		return claims, false, err
+		return user, false, err
 	}
 	pair, err := firstGood(r.Context(), refresh, m.cfg.Refresher.Refresh)
 	if err != nil {
-		return nil, false, err
+		return credential{}, false, err
 	}
 	// The old refresh token is spent, so the browser gets the new one whatever follows.
 	if err := m.cfg.Cookies.Set(w, pair); err != nil {
-		return nil, false, err
+		return credential{}, false, err
 	}
-	claims, err = m.verifier.Verify(r.Context(), pair.Access)
-	return claims, true, err
+	user, err = m.verify(r.Context(), pair.Access)
+	return user, true, err
 }
 
 // firstGood tries the cookies of one name, of which some may be a parent domain's. If none

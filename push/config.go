@@ -41,10 +41,10 @@ type Config struct {
 	OnError func(http.ResponseWriter, *http.Request, error)
 
 	// Observer gets the op "publish"; "connect" with the outcome "ok" or "refused"; and
-	// "disconnect" with "gone", "slow", "aged", "interrupted" or "closing".
+	// "disconnect" with "gone", "slow", "aged", "unauthorized", "interrupted" or "closing".
 	Observer purlin.Observer
 
-	// Logger is told when a broken subscription closes connections. Default: slog.Default().
+	// Logger is told when an outage closes connections. Default: slog.Default().
 	Logger *slog.Logger
 }
 

@@ -3,12 +3,15 @@ package push
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/coder/websocket"
 
+	"github.com/purlin/purlin"
+	"github.com/purlin/purlin/internal/httpx"
 	"github.com/purlin/purlin/internal/task"
 )
 
@@ -30,12 +33,16 @@ const (
 	aged        ending = "aged"
 	interrupted ending = "interrupted"
 	closing     ending = "closing"
+
+	unauthorized ending = "unauthorized"
 )
 
 func (e ending) status() websocket.StatusCode {
 	switch e {
 	case aged:
 		return websocket.StatusNormalClosure
+	case unauthorized:
+		return websocket.StatusPolicyViolation
 	case closing:
 		return websocket.StatusGoingAway
 	default:
@@ -45,8 +52,9 @@ func (e ending) status() websocket.StatusCode {
 
 // connection is one WebSocket.
 type connection struct {
-	cfg    *Config
-	topics []string // are sorted
+	cfg     *Config
+	topics  []string // are sorted
+	recheck httpx.Recheck
 
 	life   context.Context
 	cancel context.CancelFunc
@@ -59,8 +67,8 @@ type connection struct {
 	bytes   int
 }
 
-func newConnection(cfg *Config, topics []string) *connection {
-	c := &connection{cfg: cfg, topics: topics, wake: make(chan struct{}, 1)}
+func newConnection(cfg *Config, topics []string, recheck httpx.Recheck) *connection {
+	c := &connection{cfg: cfg, topics: topics, recheck: recheck, wake: make(chan struct{}, 1)}
 	c.life, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -158,7 +166,11 @@ func (c *connection) read(wire context.Context, ws *websocket.Conn) {
 func (c *connection) write(ws *websocket.Conn) {
 	for c.life.Err() == nil {
 		if body, ok := c.next(); ok {
-			if ws.Write(context.Background(), websocket.MessageText, []byte(body)) != nil {
+			if err := c.recheck(c.life); isRefusal(err) {
+				c.end(unauthorized)
+			} else if err != nil {
+				c.end(interrupted)
+			} else if ws.Write(context.Background(), websocket.MessageText, []byte(body)) != nil {
 				c.end(gone)
 			}
 			continue
@@ -170,8 +182,21 @@ func (c *connection) write(ws *websocket.Conn) {
 	}
 }
 
-// ping ends the connection if no pong comes before the next ping is due.
+func isRefusal(err error) bool {
+	if err == nil {
+		return false
+	}
+	status, _ := purlin.Status(err)
+	return status == http.StatusUnauthorized
+}
+
+// ping ends the connection if no pong comes before the next ping is due. It also finds tokens
+// that have expired, so that their pages do not all reconnect at the next message.
 func (c *connection) ping(wire context.Context, ws *websocket.Conn) {
+	if isRefusal(c.recheck(c.life)) {
+		c.end(unauthorized)
+		return
+	}
 	ctx, cancel := context.WithTimeout(wire, c.cfg.Ping)
 	defer cancel()
 	if ws.Ping(ctx) != nil {
