@@ -58,8 +58,8 @@ var errorsByStatus = map[int][]error{
 	},
 	http.StatusForbidden: {flashsale.ErrBadPass, jwtauth.ErrCrossOrigin, jwtauth.ErrNoRole, oauthlogin.ErrDenied, oauthlogin.ErrLink},
 	http.StatusNotFound: {
-		cache.ErrNotFound, cron.ErrUnknownJob, delayqueue.ErrNotFound, delayqueue.ErrNotPending, flashsale.ErrUnknownSale,
-		flashsale.ErrUnknownReservation, liveconfig.ErrUnknownVersion, outbox.ErrNotFound, redislist.ErrNoList, saga.ErrNotFound,
+		cache.ErrNotFound, cron.ErrNotFound, delayqueue.ErrNotFound, delayqueue.ErrNotPending, flashsale.ErrUnknownSale,
+		flashsale.ErrUnknownReservation, liveconfig.ErrNotFound, outbox.ErrNotFound, redislist.ErrNoList, saga.ErrNotFound,
 		oauthlogin.ErrUnknownProvider,
 	},
 	http.StatusConflict: {

@@ -24,9 +24,9 @@ func Tag(ctx context.Context, tags ...string) {
 	})
 }
 
-// SetTTL sets how long what the loader with this context is loading is kept, in place of
-// the Config's TTL or NotFoundTTL. With less than a millisecond it is not stored. SetTTL
-// works wherever [Tag] does.
+// SetTTL gives the value that is being loaded its own TTL, in place of the Config's TTL or
+// NotFoundTTL. Call it with a loader's context, as you would [Tag]. A value with a TTL under
+// a millisecond is not stored.
 func SetTTL(ctx context.Context, ttl time.Duration) {
 	entryopts.Set(ctx, func(o *entryopts.Options) { o.TTL = &ttl })
 }

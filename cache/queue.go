@@ -68,7 +68,7 @@ func (q *loadQueue) acquire(ctx context.Context, resumes bool) error {
 	return ctx.Err()
 }
 
-// release frees the slot of a load with this context, which held it for so long.
+// release gives up the slot of the load that has this context. held is how long it had the slot.
 func (q *loadQueue) release(ctx context.Context, held time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -29,8 +29,8 @@ type lifetime struct{ ms, linger int64 }
 
 func newID() string { return secret.New()[:idLength] }
 
-// store stores what a load has found, and ends its leases. It returns the moment before
-// which a caller must have come, to be sure that the records are not stale.
+// store stores what a load has found, and ends its leases. Only callers who came
+// before asOf may share the records: for a later caller, a tag may have been invalidated.
 func (l *load[V]) store(ctx context.Context, records map[string]record, began moment) (asOf moment) {
 	options := l.options.Take()
 	tags, lag, asOf := "", time.Duration(0), notYet

@@ -90,6 +90,8 @@ type Captchas struct {
 	random func() *rand.Rand // is replaced by tests, with a seeded source
 }
 
+var _ PuzzleIssuer = (*Captchas)(nil)
+
 // New checks its arguments and does no I/O.
 func New(rdb redis.UniversalClient, name string, cfg Config) (*Captchas, error) {
 	ttl := cmp.Or(cfg.TTL, 2*time.Minute)

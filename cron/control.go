@@ -70,7 +70,7 @@ func (s *Scheduler) control(ctx context.Context, what, name string, change func(
 			return effects{notify: true}, change(&r.state, now)
 		})
 	}
-	if errors.Is(err, ErrUnknownJob) || errors.Is(err, ErrTooManyTriggers) {
+	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrTooManyTriggers) {
 		op.End(ctx, "refused", nil)
 	} else {
 		op.End(ctx, "ok", err)
@@ -83,7 +83,7 @@ func (s *Scheduler) complete(name string, st *state, now time.Time) error {
 	if st.Spec != "" {
 		return nil
 	} else if s.jobs[name] == nil {
-		return ErrUnknownJob
+		return ErrNotFound
 	}
 	st.Spec = s.jobs[name].Spec
 	return st.followSpec(now)

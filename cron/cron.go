@@ -15,8 +15,8 @@ import (
 const pkg block.Package = "cron"
 
 var (
-	// ErrUnknownJob means that neither the Config nor Redis has a job of that name.
-	ErrUnknownJob = pkg.Refusal("there is no such job",
+	// ErrNotFound means that neither the Config nor Redis has a job of that name.
+	ErrNotFound = pkg.Refusal("there is no such job",
 		http.StatusNotFound, "There is no such job.")
 
 	// ErrTooManyTriggers means that 100 triggered runs of the job are waiting already.

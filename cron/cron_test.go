@@ -185,7 +185,7 @@ func TestControlsActOnTheFleetAndOutliveRestarts(t *testing.T) {
 	hour := halfPast(r)
 	job, ticks := recording("@hourly", nil)
 	operator := newScheduler(t, r.Client())
-	assert.ErrorIs(t, operator.Pause(ctx, "job"), cron.ErrUnknownJob)
+	assert.ErrorIs(t, operator.Pause(ctx, "job"), cron.ErrNotFound)
 	_, stop := start(t, r.Client(), job.Spec, job)
 	require.NoError(t, errors.Join(operator.Pause(ctx, "job"), operator.Reschedule(ctx, "job", "45 * * * *")))
 	stop()

@@ -26,7 +26,7 @@ var ErrInvalid = pkg.ErrInvalid()
 // Scheduler is the sending side of a queue.
 type Scheduler interface {
 	// Schedule stores m and returns its id. It replaces a pending message with
-	// the same id. A handler may schedule its own id again.
+	// the same id, except on RabbitMQ without Redis. A handler may schedule its own id again.
 	Schedule(ctx context.Context, m Message) (id string, err error)
 }
 

@@ -38,7 +38,7 @@ var (
 	ErrPending = pkg.Refusal("the sale has pending reservations",
 		http.StatusConflict, "The sale still has reservations without an order.")
 	// ErrBadPass means that a purchase token has expired, is another buyer's, or was never issued.
-	ErrBadPass = pkg.Refusal("the pass is not valid",
+	ErrBadPass = pkg.Refusal("the purchase token is not valid",
 		http.StatusForbidden, "The purchase token is not valid. Ask for a new one.")
 	// ErrInvalid means that an argument was refused, and nothing was done.
 	ErrInvalid = pkg.ErrInvalid()

@@ -1,7 +1,7 @@
 -- Claims keys, or says why their work must not run. A duplicate finds its own claim.
 --
 -- KEYS   for each call, the record
--- ARGV   the lease and the TTL in ms, "1" if an unknown outcome frees the key, the number of
+-- ARGV   the lease and the TTL in ms, "1" if an unknown outcome releases the key, the number of
 --        calls; and for each, the owner and the fingerprint
 -- Reply  for each call, "run", "full", "mismatch" or the record's state. In place of "done" it
 --        is {the owner, the result}, without a result that is large

@@ -30,8 +30,8 @@ const (
 )
 
 var (
-	// ErrUnknownVersion means that the history does not have that version, or no longer does.
-	ErrUnknownVersion = pkg.Refusal("there is no such version",
+	// ErrNotFound means that the history does not have that version, or no longer does.
+	ErrNotFound = pkg.Refusal("there is no such version",
 		http.StatusNotFound, "There is no such version.")
 
 	// ErrConflict means that the value has changed since the version that was edited.

@@ -240,7 +240,7 @@ func TestHistoryRevertAndEditing(t *testing.T) {
 	require.NoError(t, v.SetJSON(ctx, 0, []byte(`{"Count": 7}`)))
 	assert.ErrorIs(t, v.SetJSON(ctx, 0, []byte(`{}`)), liveconfig.ErrConflict)
 	require.NoError(t, v.Update(t.Context(), increment))
-	assert.ErrorIs(t, v.Revert(ctx, 3), liveconfig.ErrUnknownVersion)
+	assert.ErrorIs(t, v.Revert(ctx, 3), liveconfig.ErrNotFound)
 	require.NoError(t, v.Revert(ctx, 1))
 	assert.Equal(t, 7, get(t, v).Count)
 

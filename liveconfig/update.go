@@ -48,7 +48,7 @@ func (v *Value[T]) Revert(ctx context.Context, number int64) error {
 		}
 		i := slices.IndexFunc(versions, func(version Version) bool { return version.Number == number })
 		if i < 0 {
-			return nil, ErrUnknownVersion
+			return nil, ErrNotFound
 		}
 		return versions[i].JSON, nil
 	})

@@ -46,6 +46,8 @@ type Starter[T any] interface {
 	Wait(ctx context.Context, id string) (Status[T], error)
 }
 
+var _ Starter[int] = (*Saga[int])(nil)
+
 // Saga is one kind of distributed transaction, and the table of those that have started.
 // It is safe for concurrent use, and holds nothing that needs closing.
 type Saga[T any] struct {

@@ -33,7 +33,7 @@ const (
 // Script is a Lua operation.
 type Script struct {
 	delivery Delivery
-	text     func() (source, sha string) // works both out on first use, to keep start-up free
+	text     func() (source, sha string) // reads and hashes the source on first use, not at start-up
 }
 
 // NewScript returns the script that runs the prelude and then each named file. The

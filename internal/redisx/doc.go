@@ -46,7 +46,7 @@
 //   - Every key comes through KEYS and shares one hash tag. Command names are literals.
 //   - Redis checks maxmemory only until a script's first write, even a delete of
 //     nothing. So a script that grows data starts with a write that grows data, and a
-//     script that frees or forbids starts with allow_when_full.
+//     script that deletes or revokes starts with allow_when_full.
 //   - While a slot migrates, a key that the script has just emptied counts as moved, and
 //     touching it ends the script with nothing rolled back. So add before you remove.
 //   - A script takes at most about 10 ms at its block's stated limits.

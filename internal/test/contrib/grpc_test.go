@@ -95,6 +95,11 @@ func call(ctx context.Context, client health.HealthClient, kind string) (user st
 	return header.Get("user")[0], nil
 }
 
+func TestStreamHandlerMayReturnABlocksError(t *testing.T) {
+	err := purlingrpc.StreamErrors(nil, nil, nil, func(any, grpc.ServerStream) error { return cache.ErrNotFound })
+	assert.Equal(t, codes.NotFound, status.Code(err))
+}
+
 func TestInterceptorsKnowAndLimitEachUser(t *testing.T) {
 	checks := func(b *blocks) []purlingrpc.Check {
 		return []purlingrpc.Check{purlingrpc.SignedIn(b.auth), purlingrpc.Limited(b.limiter)}

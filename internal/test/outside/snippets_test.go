@@ -52,12 +52,12 @@ var given = map[string]string{
 		var findOrCreate func(context.Context, string, string) (string, error); var link func(context.Context, string, string, string) error`,
 	"outbox.md":   `var db *sql.DB; var queue delayqueue.Queue`,
 	"passhash.md": `var password string; var user struct{ Hash string }`,
-	"push.md":     `var signedIn func(*http.Request) (string, error)`,
+	"push.md":     `var signedIn func(http.Handler) http.Handler`,
 	"recipes.md": `var tenant, plan, endpoint string; var tenantWords []string; var payload []byte
 		var products *cache.Cache[Product]; var loadProduct func(context.Context, string, string) (Product, error)
 		var filter *sensitive.Filter; var limiter *ratelimit.Redis; var work func(context.Context) error
-		var db *sql.DB; var tx *sql.Tx; var box *outbox.Outbox; var queue delayqueue.Queue; var sign func([]byte) string
-		var client *http.Client; var server *http.Server; var stopWorkers func(); var workers interface{ Wait() error }
+		var db *sql.DB; var tx *sql.Tx; var box *outbox.Outbox; var queue delayqueue.Queue; var sign func(string, string, []byte) string
+		var server *http.Server; var stopWorkers func(); var workers interface{ Wait() error }
 		var shed, perAddress, signedIn, perUser, once, cached func(http.Handler) http.Handler`,
 	"resilience.md": `var bestSellers []Product; var recommender interface{ For(context.Context, string) ([]Product, error) }`,
 	"sensitive.md":  `var file io.Reader; var allow []string; var uploaded []sensitive.Word`,
@@ -71,7 +71,7 @@ var given = map[string]string{
 // otherImports are what snippets may use besides the library.
 var otherImports = []string{
 	"bytes", "context", "crypto/hmac", "database/sql", "encoding/json", "errors", "fmt", "io",
-	"iter", "net/http", "time", "github.com/redis/go-redis/v9", "golang.org/x/oauth2",
+	"iter", "net/http", "strconv", "time", "github.com/redis/go-redis/v9", "golang.org/x/oauth2",
 }
 
 type snippet struct {
