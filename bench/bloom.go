@@ -2,6 +2,7 @@ package main
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -207,5 +208,35 @@ func (b *bench) redisLookups(keys int, rate float64, localBytes int) side {
 	expectHalf(maybes, len(asked))
 	return b.rate(callers, func(n int) {
 		expect(must(filter.MayContain(b.ctx, asked[n%len(asked)])) || n%2 == 1, "Purlin gave a false no")
+	})
+}
+
+func benchBloomUpkeep(b *bench) {
+	cfg := bloom.Config{Capacity: million}
+	expectFull := func(stats bloom.Stats) {
+		expect(stats.Keys > 0.98*million && stats.Keys < 1.02*million, "a million keys are estimated as %d", stats.Keys)
+	}
+	b.serial("local `Add` and `MayContainMany` of 100 keys", func() func(int) {
+		filter, keys := must(bloom.NewLocal("bench", cfg)), slices.Collect(ids(million))
+		return func(n int) {
+			some := keys[n*100%million:][:100]
+			check(filter.Add(b.ctx, some...))
+			expect(!slices.Contains(must(filter.MayContainMany(b.ctx, some)), false), "Purlin gave a false no")
+		}
+	})
+	b.serial("`MarshalBinary`, `UnmarshalBinary` and local `Stats`, a million keys", func() func(int) {
+		saved := must(bloom.NewLocal("bench", cfg))
+		for key := range ids(million) {
+			check(saved.Add(b.ctx, key))
+		}
+		return func(int) {
+			loaded := must(bloom.NewLocal("bench", cfg))
+			check(loaded.UnmarshalBinary(must(saved.MarshalBinary())))
+			expectFull(must(loaded.Stats(b.ctx)))
+		}
+	})
+	b.serial("Redis `Stats`, a million keys", func() func(int) {
+		filter, _ := b.builtFilter(cfg)
+		return func(int) { expectFull(must(filter.Stats(b.ctx))) }
 	})
 }

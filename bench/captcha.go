@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/rand"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/purlin/purlin/captcha"
@@ -25,6 +26,9 @@ func benchCaptcha(b *bench) {
 		})
 	})
 	b.rates("issue and verify a puzzle, 640 goroutines", itself, func() (side, side) { return b.rate(10*callers, puzzle), b.rate(callers, puzzle) })
+	b.serial("`ServeScript`", func() func(int) {
+		return func(int) { b.page(http.HandlerFunc(captcha.ServeScript), "/", "function") }
+	})
 	if work := "issue and verify a picture"; b.wants(work) {
 		b.report(row{work: work, unit: perSecond, ours: b.alone(b.rate(callers, func(int) { answer(must(captchas.Issue(b.ctx, "sign-in")).ID) }))})
 	}

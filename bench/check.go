@@ -1,6 +1,11 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+)
 
 // Any failure makes the whole run worthless, so it unwinds straight to run.
 type failure struct{ err error }
@@ -21,6 +26,15 @@ func expect(ok bool, format string, args ...any) {
 	if !ok {
 		check(fmt.Errorf(format, args...))
 	}
+}
+
+// page returns what a handler serves for a GET, which must have some text in it.
+func (b *bench) page(handler http.Handler, target, text string) string {
+	w := httptest.NewRecorder()
+	handler.ServeHTTP(w, must(http.NewRequestWithContext(b.ctx, http.MethodGet, target, nil)))
+	body := w.Body.String()
+	expect(w.Code == http.StatusOK && strings.Contains(body, text), "the answer was %d, and should have had %q", w.Code, text)
+	return body
 }
 
 // catch, when deferred, turns a failure back into an error.

@@ -40,6 +40,14 @@ func benchAuthcode(b *bench) {
 		})
 	})
 	b.rates("send and verify, 640 goroutines", itself, func() (side, side) { return b.rate(10*callers, ours), b.rate(callers, ours) })
+	b.serial("send, `Limits` and `ClearLimits`", func() func(int) {
+		to := newUser()
+		return func(int) {
+			check(codes.Send(b.ctx, authcode.Request{To: to, Purpose: "sign-in"}))
+			expect(must(codes.Limits(b.ctx, to)).SentInHour == 1, "the limits were not cleared")
+			check(codes.ClearLimits(b.ctx, to))
+		}
+	})
 }
 
 // An account has one right code in 30 s, so the rows time wrong guesses. Both kinds open
@@ -75,6 +83,21 @@ func benchTOTP(b *bench) {
 			_, err := second.Recover(b.ctx, names[n%accounts], sets[n%accounts].Sealed, "0000-0000-0000")
 			expect(errors.Is(err, totp.ErrMismatch), "a wrong guess gave %v", err)
 		})
+	})
+	b.serial("a wrong code, `Limits` and `ClearLimits`", func() func(int) {
+		sealed := must(second.Enroll("cleared")).Sealed
+		return func(int) {
+			err := second.Verify(b.ctx, "cleared", sealed, "00000x")
+			expect(errors.Is(err, totp.ErrMismatch) && must(second.Limits(b.ctx, "cleared")).WrongGuesses == 1, "the guesses were not cleared")
+			check(second.ClearLimits(b.ctx, "cleared"))
+		}
+	})
+	b.serial("`NewRecovery` and `Reseal`", func() func(int) {
+		return func(int) {
+			set := must(second.NewRecovery("resealed"))
+			sealed := must(second.Reseal("resealed", set.Sealed))
+			expect(len(set.Codes) > 0 && len(sealed) == len(set.Sealed) && sealed != set.Sealed, "the codes were not sealed again")
+		}
 	})
 	b.rates("enrol, with the QR picture, one goroutine", "pquerna/otp and image/png", func() (side, side) {
 		return b.rate(1, func(int) { must(second.Enroll("ann@example.com")) }), b.rate(1, func(int) {

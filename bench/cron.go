@@ -105,3 +105,38 @@ func (b *bench) lockedTimers(ctx context.Context, jobs []string, run func(string
 		}
 	}
 }
+
+func benchCronControls(b *bench) {
+	const yearly = "0 0 1 1 *"
+	ran := make(chan struct{}, 1)
+	running := func(name string) *cron.Scheduler {
+		var jobs []cron.Job
+		for _, name := range numbered("job", 10) {
+			jobs = append(jobs, cron.Job{Name: name, Spec: yearly, Func: func(context.Context, cron.Tick) error { ran <- struct{}{}; return nil }})
+		}
+		s := must(cron.New(b.client(), name, cron.Config{Jobs: jobs}))
+		b.later(s.Close)
+		stop := b.background(s.Run)
+		b.later(func() error { stop(); return nil })
+		return s
+	}
+	b.serial("`Trigger`, until the job has run", func() func(int) {
+		s := running("triggered")
+		return func(int) {
+			check(s.Trigger(b.ctx, "job0"))
+			awaited(b, ran)
+		}
+	})
+	b.serial("`Pause`, `Reschedule` and `Resume`, with two `Jobs` of 10", func() func(int) {
+		s := running("paused")
+		return func(n int) {
+			spec := strconv.Itoa(1+n%2) + " 0 29 2 *"
+			check(s.Pause(b.ctx, "job0"))
+			expect(must(s.Jobs(b.ctx))[0].State == cron.Paused, "the job was not paused")
+			check(s.Reschedule(b.ctx, "job0", spec))
+			check(s.Resume(b.ctx, "job0"))
+			job := must(s.Jobs(b.ctx))[0]
+			expect(job.State == cron.Idle && job.Spec == spec, "the job is %s, at %q", job.State, job.Spec)
+		}
+	})
+}

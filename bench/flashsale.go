@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"strconv"
 	"sync/atomic"
@@ -110,4 +111,41 @@ func (b *bench) newSale(sales *flashsale.Sales, id string, stock int) *sale {
 
 func (s *sale) reserve(int) {
 	must(s.sales.Reserve(s.b.ctx, flashsale.Request{SaleID: s.id, Buyer: strconv.FormatInt(s.buyers.Add(1), 10), RequestID: "1"}))
+}
+
+func benchSaleControls(b *bench) {
+	sales := must(flashsale.New(b.client(), "bench", flashsale.Config{}))
+	b.later(sales.Close)
+	b.rateAlone("reserve, `Release` and `Status`", func() side {
+		s := b.newSale(sales, "released", plenty)
+		return b.rate(callers, func(int) {
+			key := must(sales.Reserve(b.ctx, flashsale.Request{SaleID: s.id, Buyer: rand.Text(), RequestID: "1"})).Key
+			check(sales.Release(b.ctx, key))
+			expect(must(sales.Status(b.ctx, key)).State == flashsale.Released, "the reservation was not released")
+		})
+	})
+	b.serial("`Pause`, a refusal, `AddStock`, `Resume`, reserve and `Remaining`", func() func(int) {
+		s := b.newSale(sales, "paused", 100)
+		return func(n int) {
+			check(sales.Pause(b.ctx, s.id))
+			_, err := sales.Reserve(b.ctx, flashsale.Request{SaleID: s.id, Buyer: "early", RequestID: "1"})
+			expect(errors.Is(err, flashsale.ErrNotOpen), "a paused sale gave %v", err)
+			check(sales.AddStock(b.ctx, s.id, 1))
+			check(sales.Resume(b.ctx, s.id))
+			s.reserve(n)
+			expect(must(sales.Remaining(b.ctx, s.id)) == 100, "the unit was not added")
+		}
+	})
+	b.rateAlone("orders put back by a `Rebuild` of 10,000", func() side {
+		sale := flashsale.Sale{ID: "rebuilt", Start: time.Now(), End: time.Now().Add(time.Hour)}
+		var sold []flashsale.Request
+		for _, buyer := range numbered("buyer:", 10_000) {
+			sold = append(sold, flashsale.Request{SaleID: sale.ID, Buyer: buyer, RequestID: "1"})
+		}
+		return b.rate(1, func(n int) {
+			sale.Stock = len(sold) + n
+			check(sales.Rebuild(b.ctx, sale, func(context.Context) ([]flashsale.Request, error) { return sold, nil }))
+			expect(must(sales.Remaining(b.ctx, sale.ID)) == n, "the sale was not rebuilt")
+		}).times(float64(len(sold)))
+	})
 }

@@ -33,6 +33,21 @@ func benchGRPC(b *bench) {
 		return b.calling(signedIn, guarded, purlingrpc.Errors, purlingrpc.SignedIn(auth).Unary, purlingrpc.Limited(limiter).Unary),
 			b.calling(signedIn, grpc.EmptyDialOption{})
 	})
+	b.serial("a stream through `StreamErrors` and `SignedIn`, with no socket", func() func(int) {
+		auth := b.auth("stream", must(jwtauth.GenerateKey()))
+		signedIn := purlingrpc.SignedIn(auth)
+		stream := idleStream{ctx: metadata.NewIncomingContext(b.ctx, metadata.Pairs("authorization", "Bearer "+b.login(auth, "user").Access))}
+		return func(int) {
+			known := false
+			check(purlingrpc.StreamErrors(nil, stream, nil, func(server any, stream grpc.ServerStream) error {
+				return signedIn.Stream(server, stream, nil, func(_ any, stream grpc.ServerStream) error {
+					_, known = jwtauth.FromContext(stream.Context())
+					return nil
+				})
+			}))
+			expect(known, "the handler has no user")
+		}
+	})
 	b.rates("a gRPC call through `Idempotent`, a new key", bare, func() (side, side) {
 		requests := must(idempotency.New(b.client(), "grpc", idempotency.Config{}))
 		b.later(requests.Close)
@@ -56,3 +71,11 @@ func (b *bench) calling(prepare func(context.Context) context.Context, option gr
 		expect(reply.GetStatus() == healthpb.HealthCheckResponse_SERVING, "the server is %v", reply.GetStatus())
 	})
 }
+
+// idleStream carries no messages.
+type idleStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s idleStream) Context() context.Context { return s.ctx }

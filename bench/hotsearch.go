@@ -116,6 +116,18 @@ func (b *bench) compareReading(rdb *redis.Client) {
 		board, _ := filled("top", 10_000)
 		return b.rate(callers, func(int) { expect(len(must(board.Top(b.ctx, 10))) == 10, "no ranking") }), peer
 	})
+	b.serial("`Hide` and `Unhide`, each with a `Top`, 10,000 terms", func() func(int) {
+		board, terms := filled("hidden", 10_000)
+		check(board.Record(b.ctx, terms[0], "another voter"))
+		check(board.Flush(b.ctx))
+		leads := func() bool { return must(board.Top(b.ctx, 1))[0].Text == terms[0] }
+		return func(int) {
+			check(board.Hide(b.ctx, terms[0]))
+			expect(!leads(), "a hidden term is shown")
+			check(board.Unhide(b.ctx, terms[0]))
+			expect(leads(), "the term is still hidden")
+		}
+	})
 	b.rates("`Suggest` over 10,000 terms", "one ZREVRANGE", func() (side, side) { return suggesting(filled("suggest", 10_000)), peer })
 	b.rates("`Suggest` over 100,000 terms", itself, func() (side, side) {
 		return suggesting(filled("many", 100_000)), suggesting(filled("fewer", 10_000))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/redis/go-redis/v9"
@@ -71,4 +72,25 @@ func benchLiveconfig(b *bench) {
 		})
 	})
 	b.rates("update, 50 plans, one writer", itself, func() (side, side) { return updates(large), updates(small) })
+	b.serial("`GetJSON`, `CheckJSON`, `SetJSON` and `History` of 50 versions", func() func(int) {
+		value, s := open("edited", plans), newSettings(plans)
+		return func(int) {
+			_, number, err := value.GetJSON(b.ctx)
+			s.Edits++
+			check(value.SetJSON(b.ctx, must(number, err), must(value.CheckJSON(must(json.Marshal(s))))))
+			expect(must(value.History(b.ctx))[0].Number > number, "the history lacks the new version")
+		}
+	})
+	b.serial("update and `Revert`, each until `Watch` has seen it", func() func(int) {
+		value, seen := open("watched", plans), make(chan int, 1)
+		stop := b.background(func(ctx context.Context) error { return value.Watch(ctx, func(s settings) { seen <- s.Edits }) })
+		b.later(func() error { stop(); return nil })
+		awaited(b, seen)
+		return func(int) {
+			check(value.Update(b.ctx, func(s *settings) error { s.Edits++; return nil }))
+			expect(awaited(b, seen) == 1, "the update was not seen")
+			check(value.Revert(b.ctx, 0))
+			expect(awaited(b, seen) == 0, "the default was not seen")
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	"github.com/bsm/redislock"
@@ -64,6 +65,16 @@ func benchLock(b *bench) {
 		return b.cycles(b.trying(permits), 10_000), b.cycles(theirs, 10_000)
 	})
 	b.rates("a quorum of three servers, 10,000 keys", "redsync", b.quorums)
+	b.rateAlone("`Do`, a new key", func() side {
+		return b.rate(callers, func(n int) {
+			ran := false
+			check(lock.Do(b.request(n), locks, strconv.Itoa(n), func(context.Context, lock.Lease) error { ran = true; return nil }))
+			expect(ran, "the work did not run")
+		})
+	})
+	if work := "`RunOn`, 3 processes: from a tick to its job"; b.wants(work) {
+		b.report(row{work: work, unit: milliseconds, ours: b.alone(b.ticking(newLocks(), newLocks(), newLocks()))})
+	}
 
 	purlinClient := func() func() func() {
 		locks := newLocks()
@@ -156,6 +167,26 @@ func handOvers(holder, waiter func() (unlock func())) side {
 			expect(got.After(freed), "a waiter got a lock that was held")
 			delays[i] = got.Sub(freed).Seconds() * 1000
 		}
+		return median(delays)
+	}
+}
+
+// ticking gives the median time, in ms, from a tick until one of the processes has begun its job.
+func (b *bench) ticking(fleet ...*lock.Locks) side {
+	const every, ticks = 30 * time.Millisecond, 5
+	return func() float64 {
+		began, runs := time.Now(), make(chan time.Time, 100)
+		for _, locks := range fleet {
+			defer b.background(func(ctx context.Context) error {
+				return locks.RunOn(ctx, "ticking", lock.Every(every), func(context.Context) error { runs <- time.Now(); return nil })
+			})()
+		}
+		delays := make([]float64, ticks)
+		for i := range delays {
+			at := awaited(b, runs)
+			delays[i] = at.Sub(at.Truncate(every)).Seconds() * 1000
+		}
+		expect(time.Since(began) > (ticks-2)*every, "a tick ran more than once")
 		return median(delays)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"os/signal"
 	"regexp"
@@ -33,10 +34,14 @@ type suite struct {
 
 var suites = []suite{
 	{"sensitive", benchSensitive},
+	{"sensitive", benchWordLists},
 	{"redislist", benchRedisList},
+	{"redislist", benchListEdits},
 	{"hotsearch", benchHotsearch},
 	{"ratelimit", benchRatelimit},
+	{"ratelimit", benchLimiterControls},
 	{"bloom", benchBloom},
+	{"bloom", benchBloomUpkeep},
 	{"cache", benchCache},
 	{"delayqueue", benchRedisQueue},
 	{"delayqueue", benchRabbitQueue},
@@ -48,23 +53,34 @@ var suites = []suite{
 	{"jwtauth", benchJWT},
 	{"sso", benchSSO},
 	{"oauthlogin", benchOAuthLogin},
+	{"oauthlogin", benchProviders},
 	{"request", benchRequest},
 	{"idempotency", benchIdempotency},
+	{"idempotency", benchRequestControls},
 	{"resilience", benchResilience},
 	{"push", benchPush},
 	{"lock", benchLock},
 	{"cron", benchCron},
+	{"cron", benchCronControls},
 	{"outbox", benchOutbox},
+	{"outbox", benchOutboxControls},
 	{"saga", benchSaga},
+	{"saga", benchSagaControls},
 	{"flashsale", benchFlashsale},
+	{"flashsale", benchSaleControls},
 	{"liveconfig", benchLiveconfig},
 	{"console", benchMeter},
+	{"console", benchConsole},
 	{"contrib", benchGin},
 	{"contrib", benchEcho},
 	{"contrib", benchGRPC},
 	{"contrib", benchOTel},
+	{"contrib", benchTracing},
 	{"memory", benchMemory},
 }
+
+// quiet is the logger of rows whose work fails on purpose.
+var quiet = slog.New(slog.DiscardHandler)
 
 // bench is one run.
 type bench struct {

@@ -61,6 +61,19 @@ func (b *bench) rateAlone(work string, ours func() side) {
 	}
 }
 
+// serial reports the rate of an operation that is called from one goroutine, as an operator's is.
+func (b *bench) serial(work string, setUp func() (op func(n int))) {
+	b.rateAlone(work+", one goroutine", func() side { return b.rate(1, setUp()) })
+}
+
+// until waits for something that gives no signal.
+func (b *bench) until(what string, done func() bool) {
+	for began := time.Now(); !done(); time.Sleep(2 * time.Millisecond) {
+		check(b.ctx.Err())
+		expect(time.Since(began) < 30*time.Second, "gave up waiting until %s", what)
+	}
+}
+
 // beside has background called every millisecond during a side's rounds.
 func (b *bench) beside(s side, background func()) side {
 	return func() float64 {
@@ -105,32 +118,43 @@ func median(figures []float64) float64 {
 // rate has goroutines repeat op for a round, and gives the calls a second. The
 // calls are numbered so that goroutines are far apart, and no round repeats the last.
 func (b *bench) rate(goroutines int, op func(n int)) side {
-	next := make([]int, goroutines)
-	for g := range next {
-		next[g] = g * 1_061_803 // far apart modulo any of the key counts, too
-	}
+	next := firstNumbers(goroutines)
 	return func() float64 {
-		var over atomic.Bool
-		var calls atomic.Int64
-		var group errgroup.Group
-		began := time.Now()
-		time.AfterFunc(b.length, func() { over.Store(true) })
-		for g := range goroutines {
-			group.Go(func() (err error) {
-				defer catch(&err)
-				n := next[g]
-				for first := true; first || !over.Load(); first = false {
-					op(n)
-					n++
-				}
-				calls.Add(int64(n - next[g]))
-				next[g] = n
-				return nil
-			})
-		}
-		check(group.Wait())
-		return float64(calls.Load()) / time.Since(began).Seconds()
+		calls, took := b.repeat(next, op)
+		return float64(calls) / took
 	}
+}
+
+func firstNumbers(goroutines int) []int {
+	first := make([]int, goroutines)
+	for g := range first {
+		first[g] = g * 1_061_803 // far apart modulo any of the key counts, too
+	}
+	return first
+}
+
+// repeat is one round of rate, with a goroutine for each of the numbers, which it advances.
+func (b *bench) repeat(next []int, op func(n int)) (total int64, took float64) {
+	var over atomic.Bool
+	var calls atomic.Int64
+	var group errgroup.Group
+	began := time.Now()
+	time.AfterFunc(b.length, func() { over.Store(true) })
+	for g := range next {
+		group.Go(func() (err error) {
+			defer catch(&err)
+			n := next[g]
+			for first := true; first || !over.Load(); first = false {
+				op(n)
+				n++
+			}
+			calls.Add(int64(n - next[g]))
+			next[g] = n
+			return nil
+		})
+	}
+	check(group.Wait())
+	return calls.Load(), time.Since(began).Seconds()
 }
 
 // spread has the callers call op for each number below n.

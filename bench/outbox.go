@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"sync/atomic"
 
@@ -117,4 +118,65 @@ func (b *bench) relaying(db *sql.DB, table messageTable, n int64) side {
 		expect(sent.Load() == n && left == 0, "%d of %d messages were sent, and %d are left", sent.Load(), n, left)
 		return float64(n) / took
 	}
+}
+
+func benchOutboxControls(b *bench) {
+	db := b.lazyPostgres()
+	open := func(name string) *outbox.Outbox {
+		box := must(outbox.New(db(), outbox.Postgres, name, outbox.Config{}))
+		check(box.Migrate(b.ctx))
+		return box
+	}
+	fill := func(box *outbox.Outbox, n int) *outbox.Outbox {
+		b.commit(db(), func(tx *sql.Tx) {
+			for range n {
+				must(box.Add(b.ctx, outbox.SQL(tx), "queue", delayqueue.Message{Body: payload}))
+			}
+		})
+		return box
+	}
+	b.rates("`Once` and commit", "a bare INSERT … ON CONFLICT", func() (side, side) {
+		box := open("handled")
+		must(db().ExecContext(b.ctx, `CREATE TABLE seen (id TEXT PRIMARY KEY)`))
+		handling := func(first func(tx *sql.Tx, id string) bool) side {
+			return b.rate(callers, func(int) {
+				b.commit(db(), func(tx *sql.Tx) { expect(first(tx, rand.Text()), "a new id had been handled") })
+			})
+		}
+		return handling(func(tx *sql.Tx, id string) bool { return must(box.Once(b.ctx, outbox.SQL(tx), "mailer", id)) }),
+			handling(func(tx *sql.Tx, id string) bool {
+				return must(must(tx.ExecContext(b.ctx, `INSERT INTO seen VALUES ($1) ON CONFLICT DO NOTHING`, id)).RowsAffected()) == 1
+			})
+	})
+	b.rates("`Pause` or `Resume`, and `Backlog` of 10,000, one goroutine", itself, func() (side, side) {
+		pausing := func(name string, messages int) side {
+			box := fill(open(name), messages)
+			return b.rate(1, func(n int) {
+				if n%2 == 0 {
+					check(box.Pause(b.ctx, "queue"))
+				} else {
+					check(box.Resume(b.ctx, "queue"))
+				}
+				backlog := must(box.Backlog(b.ctx))[0]
+				expect(backlog.Messages == messages && backlog.Paused == (n%2 == 0), "the backlog is %+v", backlog)
+			})
+		}
+		return pausing("large", 10_000), pausing("small", 1000)
+	})
+	b.rateAlone("failing messages listed, retried and deleted one by one", func() side {
+		const n, table = 50, "failing_outbox_v1"
+		box := open("failing")
+		return func() float64 {
+			fill(box, n)
+			must(db().ExecContext(b.ctx, `UPDATE `+table+` SET attempts = 2`))
+			took := seconds(func() {
+				for _, m := range must(box.Failing(b.ctx, 0, n)) {
+					check(box.Retry(b.ctx, m.Ref)) // fails unless it changes a row
+					check(box.Delete(b.ctx, m.Ref))
+				}
+			})
+			expect(b.count(db(), table) == 0, "some messages are left")
+			return n / took
+		}
+	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
+	"strings"
 
 	"golang.org/x/crypto/argon2"
 	"golang.org/x/crypto/bcrypt"
@@ -22,6 +23,16 @@ func benchPasshash(b *bench) {
 		return b.rate(signIns, verify), b.rate(signIns, func(int) { expect(bytes.Equal(bare(), digest), "argon2 gave another digest") })
 	})
 	b.rates("verify, 40 goroutines", itself, func() (side, side) { return b.rate(10*signIns, verify), b.rate(signIns, verify) })
+	b.serial("`Hash`, and `Wrap` of a `Legacy` hash, in turn", func() func(int) {
+		legacy := must(passhash.Legacy(strings.Repeat("0", 32), "salt"))
+		return func(n int) {
+			hashing, text := hasher.Hash, password
+			if n%2 == 1 {
+				hashing, text = hasher.Wrap, legacy
+			}
+			expect(strings.Contains(must(hashing(b.ctx, text)), "argon2id"), "the hash is not argon2id")
+		}
+	})
 
 	refusal := func(hash string) side {
 		return b.rate(1, func(int) {

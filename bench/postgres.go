@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"sync"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver
 
@@ -46,4 +47,12 @@ func (b *bench) background(run func(context.Context) error) (stop func()) {
 		cancel()
 		check(<-ended)
 	}
+}
+
+// lazyPostgres starts a server when a row first needs it.
+func (b *bench) lazyPostgres() func() *sql.DB {
+	return sync.OnceValue(func() *sql.DB {
+		_, db := b.postgres()
+		return db
+	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -14,12 +15,21 @@ import (
 
 func benchRabbitQueue(b *bench) {
 	const lateness, schedule, grown = "RabbitMQ: p99 lateness", "RabbitMQ: confirmed schedule", "RabbitMQ, a million pending"
+	url := sync.OnceValue(func() string {
+		broker := must(testserver.StartRabbit(cmp.Or(os.Getenv("PURLIN_RABBITMQ_SERVER"), testserver.DebianRabbit)))
+		b.later(func() error { broker.Stop(); return nil })
+		return broker.URL
+	})
+	open := func(name string, cfg delayqueue.Config) operated {
+		return must(rabbitqueue.New(rabbitqueue.Broker{URLs: []string{url()}, Redis: b.client()}, name, cfg))
+	}
+	b.queueControls("RabbitMQ", 10, open)
+	b.rateAlone("RabbitMQ: cancel", func() side { return b.cancelling(open("cancelled", delayqueue.Config{})) })
+
 	if !b.wants(lateness) && !b.wants(schedule) && !b.wants(grown) {
 		return
 	}
-	broker := must(testserver.StartRabbit(cmp.Or(os.Getenv("PURLIN_RABBITMQ_SERVER"), testserver.DebianRabbit)))
-	b.later(func() error { broker.Stop(); return nil })
-	ours := b.delayerOf(must(rabbitqueue.New(rabbitqueue.Broker{URLs: []string{broker.URL}}, "bench", delayqueue.Config{})))
+	ours := b.delayerOf(must(rabbitqueue.New(rabbitqueue.Broker{URLs: []string{url()}}, "bench", delayqueue.Config{})))
 	ours.schedule(payload, farOff) // declares the cascade
 
 	if b.wants(lateness) {
@@ -38,11 +48,26 @@ func benchRabbitQueue(b *bench) {
 		drain.theirs, more.theirs = measure(few)
 	}
 	b.compare(row{work: schedule, peer: "amqp091, one quorum queue", unit: perSecond},
-		b.scheduling(ours, &pending), b.barePublishing(broker.URL))
+		b.scheduling(ours, &pending), b.barePublishing(url()))
 	if b.wants(grown) {
 		drain.ours, more.ours = measure(million)
 		b.report(drain)
 		b.report(more)
+	}
+}
+
+// cancelling gives the messages cancelled in a second, none of which may then be delivered.
+func (b *bench) cancelling(q operated) side {
+	d, ids := b.delayerOf(q), make([]string, 500)
+	return func() float64 {
+		spread(len(ids), func(i int) { ids[i] = must(q.Schedule(b.ctx, delayqueue.Message{Body: payload})) })
+		took := seconds(func() { spread(len(ids), func(i int) { check(q.Cancel(b.ctx, ids[i])) }) })
+		var handled atomic.Int64
+		stop := d.consume(func([]byte) { handled.Add(1) })
+		b.awaitQueue(q, 0, 0)
+		stop()
+		expect(handled.Load() == 0, "%d cancelled messages were delivered", handled.Load())
+		return float64(len(ids)) / took
 	}
 }
 

@@ -36,3 +36,21 @@ func benchRedisList(b *bench) {
 	_, small := follow(1000)
 	b.compare(row{work: editing, peer: itself, unit: perSecond}, edits(large), edits(small))
 }
+
+func benchListEdits(b *bench) {
+	b.serial("`Allow`, `Get`, `Disallow`, `Update` and `Sync`, a list of 1,000", func() func(int) {
+		filter, words := newFilter(nil), sensitive.Words(chineseCorpus().words[:1000]...)
+		list := must(redislist.New(b.client(), "edited", redislist.Config{Filter: filter}))
+		b.later(list.Close)
+		check(list.Replace(b.ctx, words, nil))
+		return func(n int) {
+			check(list.Allow(b.ctx, "durian cake"))
+			_, allowed, err := list.Get(b.ctx)
+			expect(len(must(allowed, err)) == 1 && must(list.Disallow(b.ctx, "durian cake")) == 1, "the phrase was not allowed")
+			word := "durian" + strconv.Itoa(n)
+			check(list.Update(b.ctx, func(lists *redislist.Lists) error { lists.Words[0].Text = word; return nil }))
+			check(list.Sync(b.ctx))
+			expect(filter.Contains(word), "the filter lacks the new word")
+		}
+	})
+}

@@ -45,6 +45,7 @@ func benchRedisQueue(b *bench) {
 				check(inspector.DeleteTask(task.Queue, task.ID))
 			})
 	})
+	b.queueControls("Redis", delayqueue.MaxPage, func(name string, cfg delayqueue.Config) operated { return must(redisqueue.New(b.client(), name, cfg)) })
 
 	if !b.wants("Redis, a million pending") {
 		return

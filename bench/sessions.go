@@ -40,6 +40,30 @@ func benchSessions(b *bench) {
 		guarded := must(jwtauth.Middleware(verifier, jwtauth.MiddlewareConfig{}))(jwtauth.RequireRole("buyer")(done))
 		return b.visiting(users, func(user string) string { return b.login(auth, user).Access }, guarded), b.newBareSessions().guarding(users)
 	})
+	b.rateAlone("log in, a `Site`'s `Login`, `Refresh` and `Verify`, and `Decode`, new users", func() side {
+		auth := b.auth(rand.Text(), must(jwtauth.GenerateKey()))
+		site := must(auth.Site("blog"))
+		return b.rate(callers, func(int) {
+			user := must(auth.Verify(b.ctx, b.login(auth, rand.Text()).Access))
+			pair, _, err := site.Login(b.ctx, user.Subject, user.Session)
+			pair = must(site.Refresh(b.ctx, must(pair, err).Refresh))
+			var claims struct{ Sub string }
+			check(must(site.Verify(b.ctx, pair.Access)).Decode(&claims))
+			expect(claims.Sub == user.Subject, "the site has another user")
+		})
+	})
+	b.serial("`Cookies`: `Set`, `RefreshToken` and `Clear`", func() func(int) {
+		var cookies jwtauth.Cookies
+		pair := b.login(b.auth(rand.Text(), must(jwtauth.GenerateKey())), "user")
+		return func(int) {
+			w := httptest.NewRecorder()
+			check(cookies.Set(w, pair))
+			refresh, _, _ := strings.Cut(w.Header()["Set-Cookie"][1], ";")
+			expect(cookies.RefreshToken(&http.Request{Header: http.Header{"Cookie": {refresh}}}) == pair.Refresh, "the cookie lacks the token")
+			cookies.Clear(w)
+			expect(len(w.Header()["Set-Cookie"]) == 4, "the cookies were not cleared")
+		}
+	})
 	b.rateAlone("`Login`, `Sessions` and `LogoutAll`, new users", func() side {
 		auth := b.auth(rand.Text(), must(jwtauth.GenerateKey()))
 		return b.rate(callers, func(int) {

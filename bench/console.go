@@ -1,0 +1,40 @@
+package main
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/purlin/purlin/console"
+	"github.com/purlin/purlin/delayqueue"
+	"github.com/purlin/purlin/delayqueue/redisqueue"
+)
+
+func benchConsole(b *bench) {
+	open := func(cfg console.Config) http.Handler {
+		cfg.Authorize = func(*http.Request) (console.Operator, error) { return console.Operator{Name: "ann"}, nil }
+		return must(console.New(cfg))
+	}
+	b.serial("the overview page, 200 kinds of event from the meter's `Run`", func() func(int) {
+		meter := must(console.NewMeter(b.client(), "shown", console.MeterConfig{}))
+		b.later(meter.Close)
+		for _, name := range numbered("cache:", 200) {
+			meter.Observe(b.ctx, hit(name))
+		}
+		pages := open(console.Config{Meter: meter})
+		defer b.background(meter.Run)()
+		b.until("the events are shown", func() bool { return strings.Contains(b.page(pages, "/", ""), "cache:0") })
+		return func(int) { b.page(pages, "/", "cache:0") }
+	})
+	b.serial("a queue's page, 100 dead letters", func() func(int) {
+		pages := open(console.Config{Queues: b.troubledQueue()})
+		return func(int) { b.page(pages, "/?page=queues", "refused") }
+	})
+}
+
+// troubledQueue returns a queue with 100 dead letters, under a name.
+func (b *bench) troubledQueue() map[string]delayqueue.Inspector {
+	q := must(redisqueue.New(b.client(), "troubled", delayqueue.Config{Logger: quiet}))
+	b.later(q.Close)
+	b.kill(q, 100)
+	return map[string]delayqueue.Inspector{"orders": q}
+}
