@@ -112,7 +112,7 @@ func (c *Caller) await(r *request) (Reply, error) {
 		r.abort(r.ctx.Err())
 		<-r.done
 	}
-	signals.Put(r.done)
+	defer r.release()
 	if r.waking != nil {
 		r.waking.Add(-1)
 	}

@@ -98,6 +98,9 @@ func (p *pipeline) drain() {
 			b.send()
 		}
 		more = p.end(b)
+		for r := range b.requests {
+			r.release()
+		}
 	}
 }
 

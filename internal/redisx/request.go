@@ -33,6 +33,10 @@ type request struct {
 	queuedAt    ticks // is when the request was first queued
 	index, rank int   // are the request's position in its command
 
+	// refs is a reference count: the caller has one, and so has each wait queue or batch that
+	// the request has joined. A reference that is never released only leaves it to the collector.
+	refs atomic.Int32
+
 	state  atomic.Int32
 	done   chan struct{}      // is signalled once reply and err are set
 	then   func(Reply, error) // is called instead, if no goroutine waits; it must not block
@@ -41,17 +45,26 @@ type request struct {
 	err    error
 }
 
-// signals has empty channels with room for one signal. They are a quarter of what a call allocates.
-var signals = sync.Pool{New: func() any { return make(chan struct{}, 1) }}
+// unusedRequests is a pool, since a request is most of what a call would allocate.
+var unusedRequests = sync.Pool{New: func() any { return &request{done: make(chan struct{}, 1)} }}
 
 func (c *Caller) newRequest(ctx context.Context, call *Call) *request {
-	seed := c.block.engine.seed
-	r := &request{Call: *call, caller: c, ctx: ctx, revokes: c.revokes, bytes: call.size(), done: signals.Get().(chan struct{})}
+	seed, r := c.block.engine.seed, unusedRequests.Get().(*request)
+	r.Call, r.caller, r.ctx, r.revokes, r.bytes = *call, c, ctx, c.revokes, call.size()
+	r.refs.Store(1)
 	r.keyHash = maphash.String(seed, call.firstKey())
 	if r.ownHash = r.keyHash; len(call.keys) > 0 && len(call.ownKeys) > 0 {
 		r.ownHash = maphash.String(seed, call.ownKeys[0])
 	}
 	return r
+}
+
+// release drops a reference. The last one has the request reused.
+func (r *request) release() {
+	if r.refs.Add(-1) == 0 {
+		*r = request{done: r.done}
+		unusedRequests.Put(r)
+	}
 }
 
 func (r *request) block() *Block {

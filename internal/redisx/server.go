@@ -82,6 +82,7 @@ func (s *server) push(r *request) *pipeline {
 	} else if r.bulk {
 		p = &s.pipelines[bulkCalls]
 	}
+	r.refs.Add(1)
 	p.queue, s.queuedBytes = append(p.queue, r), s.queuedBytes+r.bytes
 	s.watch()
 	if !p.needsWorker() {
@@ -134,6 +135,7 @@ func (s *server) abort(reason func(*request) error) {
 		}
 		err := reason(r)
 		if err != nil {
+			r.refs.Add(1) // for its use outside the lock
 			failures = append(failures, failure{r, err})
 		}
 		return err != nil
