@@ -117,14 +117,15 @@ func (c *Cache[V]) endUpdate(ctx context.Context, changes []redisx.Change, marke
 // Clear forgets every entry at once, in every process, without a scan. Their
 // memory comes back as they expire. It is retried as Invalidate is.
 func (c *Cache[V]) Clear(ctx context.Context) error {
-	return c.change(ctx, "clear", []redisx.Change{{Data: clearMessage}})
+	op := c.base.Begin("clear")
+	err := c.log.Write(ctx, c.clear)
+	op.End(ctx, "ok", err)
+	return err
 }
 
 func (c *Cache[V]) change(ctx context.Context, name string, changes []redisx.Change) error {
 	op := c.base.Begin(name)
-	err := c.log.Write(ctx, func(ctx context.Context, calls *redisx.Caller) ([]redisx.Change, error) {
-		return c.replay(ctx, calls, changes)
-	})
+	err := c.log.WriteAll(ctx, c.invalidations(changes, "", 0), changes)
 	op.End(ctx, "ok", err)
 	return err
 }
@@ -140,9 +141,13 @@ func changesTo(keys []string) []redisx.Change {
 
 // replay makes invalidations in Redis. Repeating one costs only a load.
 func (c *Cache[V]) replay(ctx context.Context, calls *redisx.Caller, changes []redisx.Change) ([]redisx.Change, error) {
-	if !slices.ContainsFunc(changes, func(change redisx.Change) bool { return change.Data == clearMessage }) {
-		return changes, c.invalidate(ctx, calls, changes, "", 0)
+	if slices.ContainsFunc(changes, func(change redisx.Change) bool { return change.Data == clearMessage }) {
+		return c.clear(ctx, calls)
 	}
+	return changes, c.invalidate(ctx, calls, changes, "", 0)
+}
+
+func (c *Cache[V]) clear(ctx context.Context, calls *redisx.Caller) ([]redisx.Change, error) {
 	clears := make([]redisx.Call, shards)
 	for i := range clears {
 		clears[i] = clearScript.Call([]string{c.base.Key(strconv.Itoa(i))}, redisx.Millis(c.cfg.ReplicaLag))
@@ -161,7 +166,7 @@ func (c *Cache[V]) invalidate(ctx context.Context, calls *redisx.Caller, changes
 
 func (c *Cache[V]) invalidations(changes []redisx.Change, marker string, life time.Duration) []redisx.Call {
 	shared := invalidateScript.Call(nil, c.channel, redisx.Millis(c.cfg.ReplicaLag), marker, redisx.Millis(life))
-	calls := make([]redisx.Call, len(changes))
+	calls := make([]redisx.Call, len(changes), len(changes)+1) // the change log may add its own
 	for i, change := range changes {
 		if change.Data == tagChange {
 			calls[i] = c.tagInvalidation(change.Key)

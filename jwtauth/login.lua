@@ -6,20 +6,29 @@
 -- Reply  save's, and then the id of each replaced session after a space
 local MAX_TOMBSTONES = 32 -- an older replaced session is reported as revoked
 
+-- sweep_tombstones deletes those that have expired, and then the oldest beyond the limit.
+local function sweep_tombstones(fields)
+  local live, ends = {}, fields[1] and redis.call('HMGET', KEYS[1], unpack(fields)) or {}
+  for i = 1, #ends do
+    ends[i] = ends[i] + 0
+    if ends[i] > now_ms() then
+      live[#live + 1] = i
+    else
+      redis.call('HDEL', KEYS[1], fields[i])
+    end
+  end
+  table.sort(live, function(a, b) return ends[a] > ends[b] end)
+  for n = MAX_TOMBSTONES + 1, #live do
+    redis.call('HDEL', KEYS[1], fields[live[n]])
+  end
+end
+
 return once(function()
   local limit = tonumber(ARGV[6])
   local own, sites, replaced = list_ids()
   local reply = {(save({id = ARGV[1], login = now_us(), limit = limit}))}
 
-  for i, id in ipairs(replaced) do
-    replaced[i] = {id = id, ends = redis.call('HGET', KEYS[1], 'x' .. id) + 0}
-  end
-  table.sort(replaced, function(a, b) return a.ends > b.ends end)
-  for i, tombstone in ipairs(replaced) do
-    if tombstone.ends <= now_ms() or i > MAX_TOMBSTONES then
-      redis.call('HDEL', KEYS[1], 'x' .. tombstone.id)
-    end
-  end
+  sweep_tombstones(replaced)
 
   local live, kept, count = live_sessions(own, remove), {}, 1
   table.sort(live, function(a, b) return a.login > b.login end)

@@ -67,15 +67,17 @@ func endings(subjectHash, how string, sessions ...string) []redisx.Change {
 
 // end makes the changes in Redis, and has every process follow them.
 func (a *Auth) end(ctx context.Context, changes []redisx.Change) error {
-	return a.log.Write(ctx, func(ctx context.Context, calls *redisx.Caller) ([]redisx.Change, error) {
-		return a.replay(ctx, calls, changes)
-	})
+	return a.log.WriteAll(ctx, a.logouts(changes), changes)
 }
 
 // replay ends sessions in Redis. It undoes no later login, since that has another id and
 // a later time.
 func (a *Auth) replay(ctx context.Context, calls *redisx.Caller, changes []redisx.Change) ([]redisx.Change, error) {
-	var writes []redisx.Call
+	_, err := calls.DoAll(ctx, a.logouts(changes))
+	return changes, err
+}
+
+func (a *Auth) logouts(changes []redisx.Change) (writes []redisx.Call) {
 	for _, c := range changes {
 		switch how, session := cutChange(c); how {
 		case revoked, replaced:
@@ -84,8 +86,7 @@ func (a *Auth) replay(ctx context.Context, calls *redisx.Caller, changes []redis
 			writes = append(writes, logoutBeforeScript.Call(a.key(c.Key), redisx.Int(c.At)))
 		}
 	}
-	_, err := calls.DoAll(ctx, writes)
-	return changes, err
+	return writes
 }
 
 func cutChange(c redisx.Change) (how, session string) {

@@ -11,16 +11,18 @@ local function find(id)
   return value and parse(id, value)
 end
 
--- list_ids returns the ids of the subject's own sessions, of its sessions at sites, and
--- of its replaced sessions. They may have expired.
+-- list_ids returns the ids of the subject's own sessions and of its sessions at sites, and
+-- the fields of its replaced sessions. They may have expired.
 local function list_ids()
   local own, sites, replaced, byte = {}, {}, {}, string.byte
   local S, X = byte('sx', 1, 2)
   local fields = redis.call('HKEYS', KEYS[1])
   for i = 1, #fields do
     local kind = byte(fields[i])
-    local ids = kind == X and replaced or kind == S and (string.find(fields[i], '~', 1, true) and sites or own)
-    if ids then
+    if kind == X then
+      replaced[#replaced + 1] = fields[i]
+    elseif kind == S then
+      local ids = string.find(fields[i], '~', 1, true) and sites or own
       ids[#ids + 1] = string.sub(fields[i], 2)
     end
   end

@@ -47,8 +47,9 @@ func (l *Redis) Reset(ctx context.Context, key string) error {
 // the 100,000 that end last.
 func (l *Redis) Bans(ctx context.Context, n int) ([]Ban, error) {
 	found := map[string]time.Duration{} // a key can move to another page meanwhile
-	for from := 0; len(found) < n; from += banPage {
-		page, err := l.calls.Do(ctx, listBansScript.Call(l.banIndex(), redisx.Int(from), redisx.Int(from+banPage-1)))
+	// Pages start small, and grow if they hold bans that have been lifted.
+	for from, size := 0, min(n, banPage); len(found) < n; from, size = from+size, min(2*size, banPage) {
+		page, err := l.calls.Do(ctx, listBansScript.Call(l.banIndex(), redisx.Int(from), redisx.Int(from+size-1)))
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +68,7 @@ func (l *Redis) Bans(ctx context.Context, n int) ([]Ban, error) {
 				found[keys.At(i).Text()] = time.Duration(left) * time.Microsecond
 			}
 		}
-		if keys.Len() < banPage {
+		if keys.Len() < size {
 			break
 		}
 	}

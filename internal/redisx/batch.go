@@ -18,6 +18,7 @@ type batch struct {
 	commands []*command
 	bytes    int
 	began    time.Time
+	single   bool // says that the server is a single Redis, so a command may have keys of several slots
 
 	// The server's lock guards these.
 	number  int64 // orders the batch among all that was sent to the server
@@ -41,17 +42,21 @@ func (b *batch) hasRoomFor(r *request) bool {
 
 // add puts a request in a command that it can share, or in a new one. waiting is how
 // many requests may yet be added.
-func (b *batch) add(r *request, crossSlot bool, waiting int) {
+func (b *batch) add(r *request, waiting int) {
 	b.bytes += r.bytes + r.replyBytes
 	if r.batched {
 		for _, c := range slices.Backward(b.commands) {
-			if c.canShare(r, crossSlot) {
+			if c.canShare(r, b.single) {
 				c.add(r, waiting)
 				return
 			}
 		}
 	}
-	b.commands = append(b.commands, newCommand(r))
+	at := len(b.commands)
+	for !r.last && at > 0 && b.commands[at-1].first.last {
+		at--
+	}
+	b.commands = slices.Insert(b.commands, at, newCommand(r))
 }
 
 // releaseSlot lets another batch be in flight, though this one may not have ended.

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/purlin/purlin"
-	"github.com/purlin/purlin/internal/task"
 )
 
 const (
@@ -19,12 +15,6 @@ const (
 
 	// LogLife is how long Redis keeps what replays depend on.
 	LogLife = JournalAge + time.Hour
-
-	// writeGrace is how long a write holds a caller whose context had already ended.
-	writeGrace = 250 * time.Millisecond
-
-	// awaitEvery is how often a writer asks whether the readers have its change.
-	awaitEvery = time.Millisecond
 )
 
 var (
@@ -63,10 +53,11 @@ type LogConfig struct {
 // ChangeLog keeps a block's local copies from being stale, and its revoking writes from
 // being lost. The package's comment describes how.
 type ChangeLog struct {
-	cfg   LogConfig
-	block *Block
-	key   []string
-	id    string // names this instance as a writer and as a reader
+	cfg     LogConfig
+	block   *Block
+	key     []string
+	appends Call   // has the keys and arguments that all appends share
+	id      string // names this instance as a writer and as a reader
 
 	lease     atomic.Int64  // is when the read lease ends, by the engine's clock
 	wanted    atomic.Bool   // says that there has been a read since the last renewal
@@ -89,53 +80,8 @@ type position struct{ epoch, entry, at int64 }
 func (b *Block) NewChangeLog(cfg LogConfig) *ChangeLog {
 	cfg.Reads, cfg.Writes = cmp.Or(cfg.Reads, &b.Caller), cmp.Or(cfg.Writes, &b.Caller).revoking()
 	b.log = &ChangeLog{cfg: cfg, block: b, key: []string{b.SharedKey("log")}, id: rand.Text()[:12]}
+	b.log.appends = b.log.call(appendScript, b.log.id)
 	return b.log
-}
-
-// Write makes a write that local copies must follow, even if ctx has ended. It returns
-// nil once no process can answer from a copy that the write has made wrong.
-//
-// write calls Redis with the Caller that it is given, and returns the changes that it
-// made. If it fails, it returns those that are to be retried in the background.
-func (l *ChangeLog) Write(ctx context.Context, write func(context.Context, *Caller) ([]Change, error)) error {
-	b := l.block
-	if b.Tasks.Refuses(ctx) || !b.Tasks.Add() {
-		return b.ErrClosed()
-	}
-	defer b.Tasks.Done()
-	waiting := ctx
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(context.WithoutCancel(ctx), writeGrace)
-		defer cancel()
-	}
-
-	b.engine.leases.register(l)
-	rollbacks := l.rollbacks.Load()
-	changes, err := write(waiting, l.cfg.Writes)
-	if err != nil && !isTransient(err) || len(changes) == 0 {
-		return err
-	}
-	if err == nil {
-		l.applyOwn(changes)
-		err = l.publish(waiting, l.cfg.Writes, changes)
-	}
-	if err != nil || l.rollbacks.Load() != rollbacks {
-		l.retry(changes)
-	}
-	if err == nil && l.rollbacks.Load() != rollbacks {
-		err = l.repair(waiting, func() bool { return l.waiting.Load() > 0 })
-	}
-	if waiting.Err() != nil && errors.Is(err, waiting.Err()) {
-		return b.Package.Wrap(ctx.Err())
-	}
-	return err
-}
-
-// isTransient reports whether a write that failed so may succeed later.
-func isTransient(err error) bool {
-	return errors.Is(err, purlin.ErrUnavailable) || errors.Is(err, purlin.ErrClosed) ||
-		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
 func (l *ChangeLog) applyOwn(changes []Change) {
@@ -152,55 +98,6 @@ func (l *ChangeLog) apply(changes []Change, now int64) {
 			l.cfg.Apply(c, time.Duration(max(now-c.At, 0))*time.Microsecond)
 		}
 	}
-}
-
-// publish appends changes that Redis has made to the log, and waits for its readers.
-func (l *ChangeLog) publish(ctx context.Context, calls *Caller, changes []Change) error {
-	// The write has raised the watermark on its own server. In a cluster, the log's is another.
-	calls = &Caller{block: calls.block, timeout: calls.timeout, onOutage: calls.onOutage, revokes: l.block.Clustered()}
-	pieces := encodeChanges(changes)
-	l.mu.Lock()
-	for _, piece := range pieces {
-		l.remember(piece)
-	}
-	l.mu.Unlock()
-	l.watchForRestart()
-
-	var last position
-	var term time.Duration
-	for _, piece := range pieces {
-		reply, err := calls.Do(ctx, l.call(appendScript, l.id).Batch(nil, piece))
-		if err != nil {
-			return err
-		}
-		last = position{epoch: reply.At(0).Int(), entry: reply.At(1).Int(), at: reply.At(2).Int()}
-		term = max(term, time.Duration(reply.At(4).Int())*time.Microsecond)
-		if reply.Index == 0 {
-			l.appended(last, reply.At(3).Int())
-		}
-	}
-	if term == 0 {
-		return nil
-	}
-	return l.awaitReaders(ctx, calls, last, term)
-}
-
-// awaitReaders returns once every other reader has applied an entry, or term has passed.
-// By then each lease that was granted before the entry has run out.
-func (l *ChangeLog) awaitReaders(ctx context.Context, calls *Caller, entry position, term time.Duration) error {
-	leased, cancel := context.WithTimeout(ctx, term+term/64) // the margin is for clocks that run at different rates
-	defer cancel()
-	for task.Sleep(leased, awaitEvery) {
-		if applied, _ := calls.Do(leased, l.call(awaitScript, l.id, Int(entry.epoch), "0").Batch(nil)); applied.Int() >= entry.entry {
-			return nil
-		}
-	}
-	if err := ctx.Err(); err != nil {
-		return l.block.Package.Wrap(err)
-	}
-	// This spares later writers the wait for a reader that has died.
-	calls.Retry(Retry{Optional: true}, l.call(awaitScript, l.id, Int(entry.epoch), Int(entry.entry)).Batch(nil))
-	return nil
 }
 
 func (l *ChangeLog) call(script *Script, args ...string) Call {

@@ -77,7 +77,7 @@ func (c *command) wanted() bool {
 }
 
 // succeed gives each request its part of the reply.
-func (c *command) succeed(p *pipeline, value any, now int64) {
+func (c *command) succeed(p *pipeline, value any, now, trip int64) {
 	whole := newReply(value)
 	joined, each := c.first.name == "MGET", 0
 	if !joined {
@@ -93,7 +93,7 @@ func (c *command) succeed(p *pipeline, value any, now int64) {
 			p.server.noteSize(r, size)
 		}
 		p.server.warnOfEviction(r.block())
-		reply.Index, reply.Rank, reply.Uncertain, reply.Now = r.index, r.rank, c.uncertain, now
+		reply.Index, reply.Rank, reply.Uncertain, reply.Now, reply.trip = r.index, r.rank, c.uncertain, now, trip
 		r.settle(reply, nil, &p.waking)
 	}
 }

@@ -35,6 +35,7 @@ type facts struct {
 
 	singleAt    time.Time // is when the server last showed that it is a single Redis
 	singleTried time.Time
+	seemsSingle atomic.Bool // is what isSingle said for the last batch
 }
 
 // isSingle reports whether a command may have keys of several slots.

@@ -129,11 +129,13 @@ func (p *pipeline) take() *batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b := &batch{pipeline: p, hasSlot: true, number: s.nextNumber(), sentAt: s.now, began: time.Now()}
-	crossSlot, taken := s.facts.isSingle(b.began), 0
+	b.single = s.facts.isSingle(b.began)
+	s.facts.seemsSingle.Store(b.single)
+	taken := 0
 	for ; taken < len(p.queue) && b.hasRoomFor(p.queue[taken]); taken++ {
 		r := p.queue[taken]
 		if s.queuedBytes -= r.bytes; r.markSent() {
-			b.add(r, crossSlot, len(p.queue)-taken)
+			b.add(r, len(p.queue)-taken)
 		}
 	}
 	if s.client != nil {

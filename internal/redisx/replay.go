@@ -202,7 +202,7 @@ func (l *ChangeLog) replay(ctx context.Context, calls *Caller, some []pendingCha
 	for _, c := range made {
 		l.invalidate(c.Key)
 	}
-	return l.publish(ctx, calls, made)
+	return l.publish(ctx, calls, made, Reply{})
 }
 
 // measureOffset takes the best of several readings, since a reply that is delayed, as the

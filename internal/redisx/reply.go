@@ -20,6 +20,10 @@ type Reply struct {
 	// Now is the server's time in µs just after a [Call.Timed] call, or 0 if that is unknown.
 	Now int64
 
+	// trip numbers the round trip that has brought the reply. It is 0 unless the server is
+	// a single Redis, since a proxy may run the commands of a round trip in any order.
+	trip int64
+
 	value any   // is nil, an int64, a string or a map, as go-redis decodes them
 	items []any // are those of an array
 }

@@ -59,9 +59,10 @@ func (c *Caller) newRequest(ctx context.Context, call *Call) *request {
 	return r
 }
 
-// release drops a reference. The last one has the request reused.
+// release drops a reference. The last one returns the request to the pool, unless it is
+// one of the engine's own, which do not come from there.
 func (r *request) release() {
-	if r.refs.Add(-1) == 0 {
+	if r.caller != nil && r.refs.Add(-1) == 0 {
 		*r = request{done: r.done}
 		unusedRequests.Put(r)
 	}

@@ -70,9 +70,12 @@ func (b *batch) attempt(commands []*command, number int64) (again []*command) {
 		s.answered(number)
 		e.leases.noteRoundTrip(e.now() - began)
 	}
-	var now int64
+	var now, trip int64
 	if clock.Cmd != nil {
 		now = newReply(clock.Val()).Int()
+	}
+	if b.single {
+		trip = number
 	}
 	unchecked := e.watermarks.compare(s, checks)
 
@@ -88,7 +91,7 @@ func (b *batch) attempt(commands []*command, number int64) (again []*command) {
 		case replica != nil && c.first.caller != nil:
 			c.fail(*replica)
 		case err == nil || errors.Is(err, redis.Nil):
-			c.succeed(p, value, now)
+			c.succeed(p, value, now, trip)
 		default:
 			kind := classify(err)
 			if unreachable = unreachable || kind >= demoted; b.recover(c, kind, err) {
