@@ -88,7 +88,7 @@ func (c *Cache[V]) keepLocally(l *lookup, a answer[V]) {
 	}
 	size := int(reflect.TypeFor[localEntry[V]]().Size()) + len(l.key) + 2*len(l.entry.tags) + slack
 	if c.cfg.LocalSize == 0 && c.local.copyOf != nil {
-		size += exactjson.Size(&a.value)
+		size += exactjson.Size(new(a.value))
 	} else {
 		size += len(l.entry.data)
 	}

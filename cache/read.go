@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/purlin/purlin"
@@ -37,9 +38,9 @@ const (
 func (c *Cache[V]) read(ctx context.Context, lookups []*lookup, grace time.Duration, keep func(string, answer[V])) (misses []*lookup, err error) {
 	for len(lookups) > 0 {
 		var again []*lookup
-		calls := make([]redisx.Call, len(lookups))
-		for i, l := range lookups {
-			calls[i] = c.ask(l)
+		calls := slices.Grow(make([]redisx.Call, 0, 1), len(lookups)) // one call stays on the stack
+		for _, l := range lookups {
+			calls = append(calls, c.ask(l))
 		}
 		for i, result := range c.reads.DoEach(ctx, calls) {
 			if result.Err != nil && ended(ctx, result.Err) {

@@ -35,7 +35,8 @@ type attempt struct {
 	*Requests
 	key                []string
 	owner, fingerprint string
-	uncertain          bool // says that a duplicate of the claim may yet arrive
+	deadline           time.Time // ends the work's context, and the renewal of its lease
+	uncertain          bool      // says that a duplicate of the claim may yet arrive
 }
 
 func (a *attempt) do(ctx context.Context, fn func(context.Context) ([]byte, error)) (Result, error) {
@@ -81,8 +82,7 @@ func (a *attempt) claim(ctx context.Context) (state, value string, err error) {
 		}
 	}()
 	for {
-		all, err := a.base.Do(ctx,
-			claimScript.Call(nil, redisx.Millis(a.cfg.Lease), redisx.Millis(a.cfg.TTL), redisx.Flag(a.cfg.RetryUnknown)).Batch(a.key, a.owner, a.fingerprint))
+		all, err := a.base.Do(ctx, claimScript.Call(nil, a.lease, a.ttl, redisx.Flag(a.cfg.RetryUnknown)).Batch(a.key, a.owner, a.fingerprint))
 		reply := all.At(all.Index)
 		switch a.uncertain = a.uncertain || all.Uncertain; {
 		case reply.Text() == "full":
@@ -104,13 +104,15 @@ func (a *attempt) claim(ctx context.Context) (state, value string, err error) {
 
 // run does the work under the lease, and records how it ended.
 func (a *attempt) run(ctx context.Context, asked time.Time, fn func(context.Context) ([]byte, error)) ([]byte, error) {
-	work, cancel := context.WithTimeout(context.WithoutCancel(ctx), a.cfg.Timeout)
-	defer cancel()
+	work := context.WithoutCancel(ctx)
+	a.deadline = time.Now().Add(a.cfg.Timeout)
 	held, stop := task.KeepLease(work, a.cfg.Lease, asked, a.renew)
 	defer stop()
 	if a.cfg.RetryUnknown {
 		work = held // only then can a lost lease let a second run begin
 	}
+	work, cancel := context.WithDeadline(work, a.deadline)
+	defer cancel()
 
 	state, stored := unknown, ""
 	defer func() { a.settle(ctx, state, stored) }()
@@ -136,7 +138,9 @@ func isUncertain(err error) bool {
 }
 
 func (a *attempt) renew(ctx context.Context) (bool, error) {
-	reply, err := a.base.Do(ctx, renewScript.Call(a.key, a.owner, redisx.Millis(a.cfg.Lease), redisx.Millis(a.cfg.TTL)))
+	ctx, cancel := context.WithDeadline(ctx, a.deadline)
+	defer cancel()
+	reply, err := a.base.Do(ctx, renewScript.Call(a.key, a.owner, a.lease, a.ttl))
 	return reply.Int() == 1, err
 }
 
@@ -159,5 +163,5 @@ func (a *attempt) settle(ctx context.Context, state, value string) {
 }
 
 func (a *attempt) settleCall(state, value string) redisx.Call {
-	return settleScript.Call(nil, redisx.Millis(a.cfg.TTL), state, redisx.Flag(a.uncertain)).Batch(a.key, a.owner, a.fingerprint, value)
+	return settleScript.Call(nil, a.ttl, state, redisx.Flag(a.uncertain)).Batch(a.key, a.owner, a.fingerprint, value)
 }

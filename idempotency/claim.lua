@@ -12,8 +12,15 @@ local life = ARGV[1] + ARGV[2]
 local lease, ends = int(now_ms() + ARGV[1]), int(now_ms() + life)
 life = int(math.max(life, TOMBSTONE_MS))
 
+-- Most keys are new, and one command tells that for all of them.
+local all_new, claimed_now = #KEYS > 1 and redis.call('EXISTS', unpack(KEYS)) == 0, {}
+
 local function claim(key, caller, fingerprint)
-  local state, owner, claimed, _, abandoned = read(key, '~' .. caller)
+  local state, owner, claimed, _, abandoned
+  if not all_new or claimed_now[key] then
+    state, owner, claimed, _, abandoned = read(key, '~' .. caller)
+  end
+  claimed_now[key] = true
   if abandoned then
     return 'unknown' -- nobody waits for this answer
   elseif state == 'running' and owner == caller then

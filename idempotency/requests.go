@@ -41,6 +41,8 @@ type Config struct {
 type Requests struct {
 	cfg  Config
 	base *redisx.Block
+
+	lease, ttl string // are the Config's, as arguments of the scripts
 }
 
 // New checks its arguments and does no I/O.
@@ -56,7 +58,7 @@ func New(rdb redis.UniversalClient, name string, cfg Config) (*Requests, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Requests{cfg: cfg, base: base}, nil
+	return &Requests{cfg: cfg, base: base, lease: redisx.Millis(cfg.Lease), ttl: redisx.Millis(cfg.TTL)}, nil
 }
 
 // Do calls fn once for the request's scope and key, and gives its value to every

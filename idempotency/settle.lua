@@ -15,7 +15,10 @@ local function settle(key, caller, fingerprint, value)
   local state, owner, _, old_ends, forgotten = read(key, '~' .. caller .. '.')
   local taken = forgotten or state and owner ~= caller
   if not taken and new ~= 'free' then
-    redis.call('HSET', key, 'state', new, 'owner', caller, 'print', fingerprint, 'ends', ends_text, 'value', value)
+    redis.call('HSET', key, 'state', new, 'ends', ends_text, 'value', value)
+    if not state then
+      redis.call('HSET', key, 'owner', caller, 'print', fingerprint)
+    end
     if not state or old_ends < ends then
       keep(key, ARGV[1] + 0)
     end

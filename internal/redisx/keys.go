@@ -1,9 +1,6 @@
 package redisx
 
-import (
-	"strconv"
-	"strings"
-)
+import "strconv"
 
 // Keys names the Redis keys and channels of a block instance:
 //
@@ -24,15 +21,15 @@ func newKeys(kind, name string, format int) Keys {
 // Key returns the key of an id. Further keys in its slot are named by parts,
 // which are any text too.
 func (k Keys) Key(id string, parts ...string) string {
-	tag := escape(id, true)
-	if tag == "" {
-		tag = "%" // Redis would ignore an empty tag
+	key := append(append(make([]byte, 0, 128), k.prefix...), '{')
+	if id == "" {
+		key = append(key, '%') // Redis would ignore an empty tag
 	}
-	key := k.prefix + "{" + tag + "}"
+	key = append(appendEscaped(key, id, true), '}')
 	for _, part := range parts {
-		key = SubKey(key, part)
+		key = appendEscaped(append(key, ':'), part, true)
 	}
-	return key
+	return string(key)
 }
 
 // ShardKey returns the key of an id within a numbered shard, whose ids share a slot, and
@@ -40,13 +37,13 @@ func (k Keys) Key(id string, parts ...string) string {
 func (k Keys) ShardKey(shard uint32, id string) (key, shardKey string) {
 	text := append(append(make([]byte, 0, 128), k.prefix...), '{')
 	text = append(strconv.AppendUint(text, uint64(shard), 10), '}')
-	key = string(append(append(text, ':'), escape(id, true)...))
+	key = string(appendEscaped(append(text, ':'), id, true))
 	return key, key[:len(text)]
 }
 
 // SubKey adds a part to a key that Key has made.
 func SubKey(key, part string) string {
-	return key + ":" + escape(part, true)
+	return string(appendEscaped(append(append(make([]byte, 0, 128), key...), ':'), part, true))
 }
 
 // SharedKey returns a key, or a channel, that belongs to the whole instance. All of
@@ -56,25 +53,17 @@ func (k Keys) SharedKey(part string) string {
 }
 
 func escape(text string, colons bool) string {
-	special := func(b byte) bool { return b == '%' || b == '{' || b == '}' || b == ':' && colons }
-	specials := 0
-	for i := range len(text) {
-		if special(text[i]) {
-			specials++
-		}
-	}
-	if specials == 0 {
-		return text
-	}
+	return string(appendEscaped(make([]byte, 0, 64), text, colons))
+}
+
+func appendEscaped(key []byte, text string, colons bool) []byte {
 	const hex = "0123456789ABCDEF"
-	var out strings.Builder
-	out.Grow(len(text) + 2*specials)
-	for i := range len(text) {
-		if b := text[i]; special(b) {
-			out.Write([]byte{'%', hex[b>>4], hex[b&15]})
+	for _, b := range []byte(text) {
+		if b == '%' || b == '{' || b == '}' || b == ':' && colons {
+			key = append(key, '%', hex[b>>4], hex[b&15])
 		} else {
-			out.WriteByte(b)
+			key = append(key, b)
 		}
 	}
-	return out.String()
+	return key
 }

@@ -8,7 +8,6 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"encoding/binary"
-	"hash"
 )
 
 // Len is the length of what New returns.
@@ -22,12 +21,15 @@ func New() string {
 // Hash returns the SHA-256 of the parts, in unpadded base64url. It is for
 // secrets too long to guess; anything shorter needs MAC.
 func Hash(parts ...string) string {
-	return digest(sha256.New(), parts)
+	sum := sha256.Sum256(join(make([]byte, 0, 128), parts))
+	return encode(sum[:])
 }
 
 // MAC returns the HMAC-SHA-256 of the parts, in unpadded base64url.
 func MAC(key []byte, parts ...string) string {
-	return digest(hmac.New(sha256.New, key), parts)
+	mac := hmac.New(sha256.New, key)
+	mac.Write(join(nil, parts))
+	return encode(mac.Sum(nil))
 }
 
 // Equal compares in constant time.
@@ -35,13 +37,15 @@ func Equal(a, b string) bool {
 	return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1
 }
 
-// digest puts each part's length before it, so that ("ab", "c") and ("a", "bc")
+// join puts each part's length before it, so that ("ab", "c") and ("a", "bc")
 // differ.
-func digest(h hash.Hash, parts []string) string {
-	var buf []byte
+func join(buf []byte, parts []string) []byte {
 	for _, part := range parts {
 		buf = append(binary.AppendUvarint(buf, uint64(len(part))), part...)
 	}
-	h.Write(buf)
-	return base64.RawURLEncoding.EncodeToString(h.Sum(nil))
+	return buf
+}
+
+func encode(sum []byte) string {
+	return string(base64.RawURLEncoding.AppendEncode(make([]byte, 0, 64), sum))
 }

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -30,10 +31,11 @@ func SafeTTL(ttl time.Duration) time.Duration {
 func KeepLease(ctx context.Context, ttl time.Duration, asked time.Time, renew Renew) (held context.Context, stop func()) {
 	held, end := context.WithCancelCause(ctx)
 	safe := SafeTTL(ttl)
-	done := make(chan struct{})
+	var renewing sync.WaitGroup
+	renewing.Add(1)
 	// Most leases end before their first renewal, and so never need a goroutine.
 	start := time.AfterFunc(time.Until(asked.Add(ttl/3)), func() {
-		defer close(done)
+		defer renewing.Done()
 		expiry := time.AfterFunc(time.Until(asked.Add(safe)), func() { end(ErrLeaseLost) })
 		defer expiry.Stop()
 		for next := asked.Add(ttl / 3); Sleep(held, time.Until(next)); {
@@ -55,8 +57,8 @@ func KeepLease(ctx context.Context, ttl time.Duration, asked time.Time, renew Re
 	})
 	return held, func() {
 		if end(nil); start.Stop() {
-			close(done)
+			renewing.Done()
 		}
-		<-done
+		renewing.Wait()
 	}
 }
