@@ -37,7 +37,9 @@ type automaton struct {
 	target []uint32 // by slot
 	levels []uint32 // the first state of each depth
 
-	dense *dense // nil unless the alphabet is small
+	// An automaton with a codeTable has one of these, by the size of its alphabet.
+	dense    *dense
+	trigrams *trigrams
 }
 
 func (a *automaton) step(s uint32, c code) uint32 {
@@ -60,11 +62,12 @@ func (a *automaton) depth(s uint32) int {
 // run follows text from offset i and state s. It stops before the first rune
 // that ends a pattern, is hard, or is not valid UTF-8 of up to three bytes, and
 // returns that offset and the state there. Nearly all time is spent in
-// dense.run and runShallow, which therefore make no calls.
+// dense.run and trigrams.run, which therefore make no calls.
 func (a *automaton) run(table *codeTable, text string, i int, s uint32) (int, uint32) {
 	for i < len(text) {
 		if a.dense == nil && s < a.codes {
-			i, s = a.runShallow(table, text, i, s)
+			i, s = a.trigrams.run(table, text, i, s)
+			s = a.step(s>>16, code(s))
 		} else if a.dense != nil && s < leave && text[i] < utf8.RuneSelf {
 			i, s = a.dense.run(text, i, s)
 		}
@@ -87,41 +90,6 @@ func (a *automaton) run(table *codeTable, text string, i int, s uint32) (int, ui
 			s = next
 		}
 		i += size
-	}
-	return i, s
-}
-
-// runShallow is the part of run that nearly all Chinese text needs: runes of one
-// byte or three, and steps that end at depth 1 or 2. It is apart, and reads a
-// word at a time, so that it stays within the registers.
-func (a *automaton) runShallow(table *codeTable, text string, i int, s uint32) (int, uint32) {
-	base, label := a.base, a.label
-	edges := base[s] &^ accepting
-	_ = table[0]
-	for i >= 0 && i < len(text)-3 {
-		w := uint32(text[i]) | uint32(text[i+1])<<8 | uint32(text[i+2])<<16 | uint32(text[i+3])<<24
-		r, after := uint16(w&0x7F), i+1
-		if w&0xC0C0F0 == 0x8080E0 {
-			if r, after = uint16(w<<12)|uint16(w>>2&0xFC0|w>>16&0x3F), i+3; r < 0x800 {
-				break
-			}
-		} else if w&0x80 != 0 {
-			break
-		}
-		if c := table[r]; c != codeSkip {
-			next := base[c]
-			if next >= accepting {
-				break
-			}
-			if slot := edges + uint32(c); label[slot] == c {
-				if deeper := a.target[slot]; a.base[deeper] < accepting {
-					return after, deeper
-				}
-				break
-			}
-			edges, s = next, uint32(c)
-		}
-		i = after
 	}
 	return i, s
 }

@@ -69,6 +69,8 @@ func newAutomaton(table *codeTable, codes int, n uint32, spell func(pattern uint
 	a.label, a.target = slices.Clone(a.label), slices.Clone(a.target)
 	if table != nil && codes <= maxDenseCodes {
 		a.dense = newDense(a, table, crosses)
+	} else if table != nil {
+		a.trigrams = newTrigrams(a, n, spell)
 	}
 	return a, next
 }
