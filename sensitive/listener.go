@@ -53,11 +53,11 @@ func (s *search) follow(node uint32, i int) {
 		}
 		return
 	}
-	letters := make([]byte, 0, lexicon.MaxSyllable)
-	for end := i; len(letters) < cap(letters) && l.token(end).isLatin() && (end == i || !l.token(end).apart); end++ {
-		letters = append(letters, byte(l.tokens[end].r))
-		if syllable := l.lexicon.Syllable(letters); syllable != 0 {
-			step(syllable, end+1)
+	for end, spelled := i, l.lexicon.NoLetters(); end == i || !l.token(end).apart; end++ {
+		if spelled = l.lexicon.Extend(spelled, l.token(end).r); spelled == nil {
+			return
+		} else if spelled.Syllable != 0 {
+			step(spelled.Syllable, end+1)
 		}
 	}
 }

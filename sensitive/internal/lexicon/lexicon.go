@@ -16,11 +16,10 @@ type Sound uint16
 
 // Lexicon never changes once it is parsed.
 type Lexicon struct {
-	sounds    []Sound             // by rune
-	readings  [][]Syllable        // by Sound
-	readAs    [][]Sound           // by Syllable
-	syllables map[uint64]Syllable // by their letters, packed
-	follows   [26]uint32          // by letter: a bit for each letter that can come next in pinyin
+	sounds    []Sound      // by rune
+	readings  [][]Syllable // by Sound
+	readAs    [][]Sound    // by Syllable
+	spellings []Spelling   // are the nodes of a trie, from its root
 
 	costs   []uint8          // by rune, for the character as a word of its own
 	words   map[uint64]uint8 // the costs of longer words
@@ -38,7 +37,7 @@ const (
 // characters; a line of words has a cost and the words that have it; english has words parted by spaces.
 func Parse(readings, words, english string) *Lexicon {
 	x := &Lexicon{
-		sounds: make([]Sound, runes), readings: [][]Syllable{nil}, readAs: [][]Sound{nil}, syllables: map[uint64]Syllable{},
+		sounds: make([]Sound, runes), readings: [][]Syllable{nil}, readAs: [][]Sound{nil}, spellings: make([]Spelling, 1),
 		costs: slices.Repeat([]uint8{rareCost}, runes), words: make(map[uint64]uint8, strings.Count(words, " ")), english: map[string]bool{},
 	}
 	eachRow(readings, x.addSyllable)
@@ -87,15 +86,6 @@ func (x *Lexicon) addSyllable(spelling, characters string) {
 	}
 }
 
-func (x *Lexicon) addSpelling(spelling string, s Syllable) {
-	const initials = 1<<26 - 1 - 1<<('i'-'a') - 1<<('u'-'a') - 1<<('v'-'a')
-	x.syllables[packLetters([]byte(spelling))] = s
-	for i := 1; i < len(spelling); i++ {
-		x.follows[spelling[i-1]-'a'] |= 1 << (spelling[i] - 'a')
-	}
-	x.follows[spelling[len(spelling)-1]-'a'] |= initials | wordEnd
-}
-
 // dropUnusedSounds fills readAs with the sounds that characters are left with.
 func (x *Lexicon) dropUnusedSounds() {
 	listed := make([]bool, len(x.readings))
@@ -123,35 +113,5 @@ func (x *Lexicon) Readings(r rune) []Syllable { return x.readings[x.Sound(r)] }
 // ReadAs returns the sounds that have s among their readings.
 func (x *Lexicon) ReadAs(s Syllable) []Sound { return x.readAs[s] }
 
-// Syllable returns the syllable that small letters spell, or 0.
-func (x *Lexicon) Syllable(letters []byte) Syllable { return x.syllables[packLetters(letters)] }
-
-func packLetters(letters []byte) (key uint64) {
-	for _, letter := range letters {
-		key = key<<8 | uint64(letter)
-	}
-	return key
-}
-
 // IsEnglish reports whether small letters that are pinyin are also an English word.
 func (x *Lexicon) IsEnglish(letters []byte) bool { return x.english[string(letters)] }
-
-const wordEnd = 1 << 26
-
-// MayBePinyin looks at the ASCII letters that a text starts with, and rules out most words that are not pinyin.
-func (x *Lexicon) MayBePinyin(text string) bool {
-	allowed := ^uint32(0)
-	for i := range len(text) {
-		letter := text[i] | 0x20 - 'a'
-		switch {
-		case text[i] >= 0xC3 && text[i] <= 0xCC, text[i] == 0xE2, text[i] == 0xEF && i+1 < len(text) && text[i+1] != 0xBC:
-			return true // a letter with a tone, or an invisible or full-width character, may follow
-		case letter >= 26:
-			return allowed&wordEnd != 0
-		case allowed>>letter&1 == 0:
-			return false
-		}
-		allowed = x.follows[letter]
-	}
-	return allowed&wordEnd != 0
-}
