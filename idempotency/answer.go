@@ -3,8 +3,8 @@ package idempotency
 import (
 	"bytes"
 	"encoding/gob"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,22 +13,17 @@ import (
 	"github.com/purlin/purlin/internal/secret"
 )
 
-// answerFormat is the version of storedAnswer.
-const answerFormat = 1
-
-// sealedPrefix begins a storedAnswer that is encrypted under its request, so that a copy of
-// Redis reveals no answer. The first release stored the bare gob, which never begins so.
+// sealedPrefix marks and versions a stored answer. The rest is encrypted under the answer's
+// request, so that a copy of Redis reveals none. It holds an answerHead as a line of JSON, and
+// then the body.
 const sealedPrefix = "\x00\x01"
 
-// storedAnswer is the middleware's result. It is a gob, since JSON would corrupt a
-// header that is not UTF-8.
-type storedAnswer struct {
-	Format int
-	Status int // 0 if the answer could not be kept
-	Header http.Header
-	Body   []byte
+var errUnreadable = fmt.Errorf("%w in a format that this version reads", ErrNotStored)
 
-	Removed, Appended []string
+type answerHead struct {
+	Status            int                 // is 0 if the answer could not be kept
+	Header            map[string][][]byte // has bytes, since JSON would corrupt text that is not UTF-8
+	Removed, Appended []string            `json:",omitempty"`
 }
 
 // encodeAnswer leaves out the cookies, which may be credentials and may since have
@@ -37,26 +32,53 @@ func encodeAnswer(req Request, a httpx.Answer) ([]byte, error) {
 	omitted := func(name string) bool {
 		return strings.EqualFold(name, "Set-Cookie") || strings.EqualFold(name, "Trailer")
 	}
-	header := a.Header.Clone()
-	maps.DeleteFunc(header, func(name string, _ []string) bool { return omitted(name) })
-	var out bytes.Buffer
-	err := gob.NewEncoder(&out).Encode(storedAnswer{answerFormat, a.Status, header, a.Body, slices.DeleteFunc(slices.Clone(a.Removed), omitted), a.Appended})
+	head := answerHead{a.Status, map[string][][]byte{}, slices.DeleteFunc(slices.Clone(a.Removed), omitted), a.Appended}
+	for name, values := range a.Header {
+		if !omitted(name) {
+			head.Header[name] = convertEach[[]byte](values)
+		}
+	}
+	line, err := json.Marshal(head)
 	if err != nil {
 		return nil, err
 	}
-	return secret.Seal([]byte(sealedPrefix), out.Bytes(), req.Scope, req.Key, req.Fingerprint)
+	return secret.Seal([]byte(sealedPrefix), slices.Concat(line, []byte("\n"), a.Body), req.Scope, req.Key, req.Fingerprint)
 }
 
 func decodeAnswer(req Request, value []byte) (httpx.Answer, error) {
-	if sealed, ok := bytes.CutPrefix(value, []byte(sealedPrefix)); ok {
-		value, _ = secret.Open(sealed, req.Scope, req.Key, req.Fingerprint) // is empty if it is damaged
+	sealed, ok := bytes.CutPrefix(value, []byte(sealedPrefix))
+	if !ok {
+		return decodeGob(value)
 	}
-	var stored storedAnswer
-	if err := gob.NewDecoder(bytes.NewReader(value)).Decode(&stored); err != nil || stored.Format != answerFormat {
-		return httpx.Answer{}, fmt.Errorf("%w in a format that this version reads", ErrNotStored)
+	plain, err := secret.Open(sealed, req.Scope, req.Key, req.Fingerprint)
+	line, body, _ := bytes.Cut(plain, []byte("\n"))
+	var head answerHead
+	if err != nil || json.Unmarshal(line, &head) != nil {
+		return httpx.Answer{}, errUnreadable
 	}
-	if stored.Status == 0 {
-		return httpx.Answer{}, ErrNotStored
+	a := httpx.Answer{Status: head.Status, Header: http.Header{}, Body: body, Removed: head.Removed, Appended: head.Appended}
+	for name, values := range head.Header {
+		a.Header[name] = convertEach[string](values)
 	}
-	return httpx.Answer{Status: stored.Status, Header: stored.Header, Body: stored.Body, Removed: stored.Removed, Appended: stored.Appended}, nil
+	return a, nil
+}
+
+// decodeGob reads an answer that the first release has stored. No gob starts with sealedPrefix.
+func decodeGob(value []byte) (httpx.Answer, error) {
+	var stored struct {
+		Format, Status int
+		Header         http.Header
+		Body           []byte
+	}
+	if err := gob.NewDecoder(bytes.NewReader(value)).Decode(&stored); err != nil || stored.Format != 1 {
+		return httpx.Answer{}, errUnreadable
+	}
+	return httpx.Answer{Status: stored.Status, Header: stored.Header, Body: stored.Body}, nil
+}
+
+func convertEach[To, From string | []byte](values []From) (converted []To) {
+	for _, value := range values {
+		converted = append(converted, To(value))
+	}
+	return converted
 }

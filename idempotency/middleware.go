@@ -169,11 +169,12 @@ func (m *middleware) handle(ctx context.Context, copier *httpx.Capture, r *http.
 
 func replay(w http.ResponseWriter, req Request, value []byte) error {
 	answer, err := decodeAnswer(req, value)
-	if err == nil {
-		w.Header().Set("Idempotent-Replayed", "true")
-		answer.Replay(w)
+	if err != nil || answer.Status == 0 {
+		return cmp.Or(err, ErrNotStored)
 	}
-	return err
+	w.Header().Set("Idempotent-Replayed", "true")
+	answer.Replay(w)
+	return nil
 }
 
 // panicked is what is stored for a handler that does not return.
