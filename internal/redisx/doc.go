@@ -8,7 +8,7 @@
 //   - A lost reply never does the work twice. go-redis's own resending is off, and
 //     this package resends a command only if its script's [Delivery] allows that.
 //   - Concurrent calls share round trips, with no timer. A call that finds its pipeline
-//     idle is sent at once, and calls that arrive while two batches are in flight form
+//     idle is sent at once, and calls that arrive while batches are in flight form
 //     the next batch. A call joins only a batch that is not sent yet, so it never gets
 //     a reply that was read before it began.
 //   - Calls share a command in two ways: see [Read] and [Call.Batch].

@@ -8,11 +8,14 @@ import (
 )
 
 const (
-	maxInFlight = 2   // batches of a pipeline: one is read while the other is written
-	maxYields   = 256 // take tens of microseconds, if nothing else is ready to run
+	maxYields = 256 // take tens of microseconds, if nothing else is ready to run
 
-	// minSplitBatch is the fewest calls that are worth a round trip while more are about to come.
-	minSplitBatch = 16
+	// Two batches of a pipeline can be in flight: one is read while the other is written.
+	maxInFlight = 2
+
+	// goodBatch is how many calls are worth a round trip, though more are about to come. That
+	// many small calls also get a further slot, so that Redis has work while replies are read.
+	goodBatch, maxGoodInFlight = 16, 4
 
 	// workerIdle is about how long a worker waits for another batch before it ends. A new
 	// goroutine has to grow its stack through go-redis, which costs a lone caller a
@@ -41,7 +44,11 @@ func (p *pipeline) flush() {
 }
 
 func (p *pipeline) needsWorker() bool {
-	return !p.starting && p.inFlight < maxInFlight && len(p.queue) > 0
+	slots := maxInFlight
+	if len(p.queue) >= goodBatch && p == &p.server.pipelines[smallCalls] {
+		slots = maxGoodInFlight
+	}
+	return !p.starting && p.inFlight < slots && len(p.queue) > 0
 }
 
 // reserve takes a slot for a worker, if one is needed.
@@ -106,15 +113,14 @@ func (p *pipeline) drain() {
 
 // yieldToCallers lets the callers who were just answered run, since they are likely to call
 // again. Otherwise the quickest would get a round trip to itself, and the rest would wait.
-// If the server is idle, half of them are enough: it then works on those while the others run.
+// A good batch is sent without them: the server then works on it while the others run.
 func (p *pipeline) yieldToCallers() {
 	for range maxYields {
-		waking := int(p.waking.Load())
-		if waking == 0 {
+		if p.waking.Load() == 0 {
 			return
 		}
 		p.server.mu.Lock()
-		enough := p.inFlight == 1 && len(p.queue) >= max(waking, minSplitBatch)
+		enough := len(p.queue) >= goodBatch
 		p.server.mu.Unlock()
 		if enough {
 			return
