@@ -228,6 +228,21 @@ func (b *bench) invalidations(short, tagged cached[string]) {
 		return b.rate(goroutines, func(n int) { check(peer.Delete(b.ctx, keys[n%cacheKeys])) })
 	}
 	b.rates("`Invalidate`", goRedisCache, func() (side, side) { return invalidating(callers, writer().Invalidate), deleting(callers) })
+	b.rateAlone("a miss with `Tag` and `SetTTL`, and then `Invalidate`", func() side {
+		store := writer()
+		var next atomic.Int64
+		return b.rate(callers, func(int) {
+			key, loaded := "tagged"+strconv.FormatInt(next.Add(1), 10), false
+			must(store.Get(b.ctx, key, func(ctx context.Context) (string, error) {
+				cache.Tag(ctx, "tenant:7")
+				cache.SetTTL(ctx, time.Minute)
+				loaded = true
+				return key, nil
+			}))
+			expect(loaded, "Purlin did not load a new key")
+			check(store.Invalidate(b.ctx, key))
+		})
+	})
 	b.rates("`Update` with an empty write", goRedisCache+"'s `Delete`", func() (side, side) {
 		store := writer()
 		return invalidating(callers, func(ctx context.Context, keys ...string) error {

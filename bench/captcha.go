@@ -30,6 +30,10 @@ func benchCaptcha(b *bench) {
 		return func(int) { b.page(http.HandlerFunc(captcha.ServeScript), "/", "function") }
 	})
 	if work := "issue and verify a picture"; b.wants(work) {
-		b.report(row{work: work, unit: perSecond, ours: b.alone(b.rate(callers, func(int) { answer(must(captchas.Issue(b.ctx, "sign-in")).ID) }))})
+		b.report(row{work: work, unit: perSecond, ours: b.alone(b.rate(callers, func(int) {
+			challenge := must(captchas.Issue(b.ctx, "sign-in"))
+			expect(challenge.DataURL() != "", "the challenge has no picture")
+			answer(challenge.ID)
+		}))})
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	"github.com/purlin/purlin/console"
@@ -28,6 +29,15 @@ func benchConsole(b *bench) {
 	b.serial("a queue's page, 100 dead letters", func() func(int) {
 		pages := open(console.Config{Queues: b.troubledQueue()})
 		return func(int) { b.page(pages, "/?page=queues", "refused") }
+	})
+	b.serial("the forms that pause and resume a queue", func() func(int) {
+		queues := b.troubledQueue()
+		pages := open(console.Config{Queues: queues, Logger: quiet})
+		return func(n int) {
+			w, action := httptest.NewRecorder(), [...]string{"pause", "resume"}[n%2]
+			pages.ServeHTTP(w, must(http.NewRequestWithContext(b.ctx, http.MethodPost, "/?page=queues&name=orders&do="+action, http.NoBody)))
+			expect(w.Code == http.StatusSeeOther && must(queues["orders"].Stats(b.ctx)).Paused == (n%2 == 0), "the form did not %s the queue", action)
+		}
 	})
 }
 

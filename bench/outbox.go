@@ -4,7 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"slices"
 	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/purlin/purlin/delayqueue"
 	"github.com/purlin/purlin/outbox"
@@ -12,10 +16,23 @@ import (
 
 func benchOutbox(b *bench) {
 	const add, relay, grown = "add and commit", "relay a backlog of 2,000", "relay a backlog of 20,000"
-	if !b.wants(add) && !b.wants(relay) && !b.wants(grown) {
+	const native = "add and commit through `PGX`"
+	if !slices.ContainsFunc([]string{add, native, relay, grown}, b.wants) {
 		return
 	}
-	_, db := b.postgres()
+	url, db := b.postgres()
+	b.rateAlone(native, func() side {
+		pool := must(pgxpool.New(b.ctx, url+"?pool_max_conns=16"))
+		b.later(func() error { pool.Close(); return nil })
+		box := must(outbox.New(db, outbox.Postgres, "native", outbox.Config{}))
+		check(box.Migrate(b.ctx))
+		return b.rate(callers, func(int) {
+			check(pgx.BeginFunc(b.ctx, pool, func(tx pgx.Tx) error {
+				_, err := box.Add(b.ctx, outbox.PGX(tx), "queue", delayqueue.Message{Body: payload})
+				return err
+			}))
+		})
+	})
 	b.rates(add, "a bare INSERT", func() (side, side) {
 		return b.adding(db, b.ourOutbox(db, "added")), b.adding(db, b.bareOutbox(db, "inserted"))
 	})

@@ -15,6 +15,7 @@ import (
 	ululeredis "github.com/ulule/limiter/v3/drivers/store/redis"
 	"golang.org/x/time/rate"
 
+	"github.com/purlin/purlin/memredis"
 	"github.com/purlin/purlin/ratelimit"
 )
 
@@ -74,6 +75,11 @@ func benchRatelimit(b *bench) {
 			b.rate(callers, func(n int) { check(rdb.Set(b.ctx, keys[n%len(keys)], 1, time.Hour).Err()) })
 	})
 	b.compareQuotaAndRefund(rdb)
+	b.rateAlone("on `memredis`, one goroutine", func() side {
+		server := must(memredis.Start())
+		b.later(server.Close)
+		return b.allowing(b.newLimiter(server.Client(), ratelimit.FixedWindow(plenty, time.Hour)), 1, many)
+	})
 	b.compare(row{work: "100,000 keys", peer: itself, unit: perSecond},
 		b.allowing(ours, callers, numbered("user:", 100_000)), b.allowing(ours, callers, many))
 
@@ -196,7 +202,7 @@ func (b *bench) compareRules() {
 	})
 }
 
-func (b *bench) newLimiter(rdb *redis.Client, rule ratelimit.Rule) *ratelimit.Redis {
+func (b *bench) newLimiter(rdb redis.UniversalClient, rule ratelimit.Rule) *ratelimit.Redis {
 	l := must(ratelimit.New(rdb, "bench", ratelimit.Config{Rules: []ratelimit.Rule{rule}}))
 	b.later(l.Close)
 	return l

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -51,6 +52,13 @@ func benchSessions(b *bench) {
 			check(must(site.Verify(b.ctx, pair.Access)).Decode(&claims))
 			expect(claims.Sub == user.Subject, "the site has another user")
 		})
+	})
+	b.serial("a key to PEM and back", func() func(int) {
+		key := must(jwtauth.GenerateKey())
+		return func(int) {
+			pem := must(key.MarshalPEM())
+			expect(bytes.Equal(must(must(jwtauth.ParseKeyPEM(pem)).MarshalPEM()), pem), "the key has changed")
+		}
 	})
 	b.serial("`Cookies`: `Set`, `RefreshToken` and `Clear`", func() func(int) {
 		var cookies jwtauth.Cookies
