@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/purlin/purlin"
@@ -57,6 +58,8 @@ type middleware struct {
 	limiter Limiter
 	cfg     MiddlewareConfig
 	warned  sync.Once
+
+	policies [64]atomic.Pointer[policyField] // is a direct-mapped cache
 }
 
 // Middleware limits requests. Every answer says where the client stands, in the
@@ -101,7 +104,7 @@ func (m *middleware) admit(header http.Header, r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	describe(header, &res)
+	m.describe(header, &res)
 	if !res.Allowed {
 		return &LimitError{Result: res}
 	}
@@ -125,8 +128,8 @@ func (m *middleware) addressKey(r *http.Request) string {
 }
 
 // describe adds to the headers, which are lists, so that limiters can be stacked. It runs for
-// every request, so both values share their allocations, and their names are in canonical form.
-func describe(header http.Header, res *Result) {
+// every request, so the fields' names are in canonical form.
+func (m *middleware) describe(header http.Header, res *Result) {
 	reset := res.ResetAfter
 	if !res.Allowed {
 		// The two headers must not name different moments.
@@ -136,15 +139,11 @@ func describe(header http.Header, res *Result) {
 	if res.Policy == "" {
 		return
 	}
-	text := appendQuoted(make([]byte, 0, 128), res.Policy)
-	name := len(text)
-	text = appendSeconds(append(strconv.AppendInt(append(text, ";q="...), int64(res.Limit), 10), ";w="...), res.Window)
-	policy := len(text)
-	text = append(text, text[:name]...)
-	text = appendSeconds(append(strconv.AppendInt(append(text, ";r="...), int64(res.Remaining), 10), ";t="...), reset)
+	policy := m.policyOf(res)
+	text := append(append(make([]byte, 0, 128), policy.quoted...), ";r="...)
+	text = appendSeconds(append(strconv.AppendInt(text, int64(res.Remaining), 10), ";t="...), reset)
 
-	both := string(text)
-	values := []string{both[:policy], both[policy:]}
+	values := []string{policy.text, string(text)}
 	for i, field := range [...]string{"Ratelimit-Policy", "Ratelimit"} {
 		if earlier := header[field]; len(earlier) > 0 {
 			header[field] = append(earlier, values[i])
@@ -154,13 +153,23 @@ func describe(header http.Header, res *Result) {
 	}
 }
 
-func appendQuoted(text []byte, name string) []byte {
-	for _, c := range []byte(name) {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			return strconv.AppendQuoteToASCII(text, name)
-		}
+// policyField is the RateLimit-Policy of one rule, which is formatted once for many requests.
+type policyField struct {
+	name         string
+	limit        int
+	window       time.Duration
+	quoted, text string
+}
+
+func (m *middleware) policyOf(res *Result) *policyField {
+	cached := &m.policies[(uint64(res.Limit)+uint64(res.Window))*0x9E3779B97F4A7C15>>58]
+	p := cached.Load()
+	if p == nil || p.name != res.Policy || p.limit != res.Limit || p.window != res.Window {
+		p = &policyField{name: res.Policy, limit: res.Limit, window: res.Window, quoted: strconv.QuoteToASCII(res.Policy)}
+		p.text = p.quoted + ";q=" + strconv.Itoa(p.limit) + ";w=" + httpx.Seconds(p.window)
+		cached.Store(p)
 	}
-	return append(append(append(text, '"'), name...), '"')
+	return p
 }
 
 // appendSeconds rounds up, as [httpx.Seconds] does.

@@ -52,6 +52,18 @@ func onePerHour(t *testing.T) ratelimit.Limiter {
 	return newLocal(t, ratelimit.Config{Rules: rules(ratelimit.FixedWindow(1, time.Hour))})
 }
 
+func TestEachOfManyPlansGetsItsOwnPolicyField(t *testing.T) {
+	var rule ratelimit.Rule
+	send := guard(t, onePerHour(t), ratelimit.MiddlewareConfig{Request: func(*http.Request) ratelimit.Request {
+		return ratelimit.Request{Rules: []ratelimit.Rule{rule}}
+	}})
+	for n := range 1000 {
+		limit, seconds, name := 10_000+n/4%100, 60+n/2%2, "plan-"+strconv.Itoa(n%2)
+		rule = ratelimit.FixedWindow(limit, time.Duration(seconds)*time.Second).Named(name)
+		require.Equal(t, fmt.Sprintf("%q;q=%d;w=%d", name, limit, seconds), send(request(t, "192.0.2.1:1")).Header().Get("RateLimit-Policy"))
+	}
+}
+
 func TestClientThatObeysRetryAfterPasses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLocal(t, ratelimit.Config{Rules: rules(ratelimit.FixedWindow(2, time.Minute).Named(`the "api"`))})
