@@ -4,7 +4,7 @@
 -- KEYS   for each call, the entry, the second entry and the guard (see keys.go)
 -- ARGV   the channel, the replica lag in ms, the marker's field (or ""), the marker's life
 --        in ms (0 lifts it), the number of calls; and each call's pub/sub message
--- Reply  1
+-- Reply  the time in µs
 local lag, marker, life = tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
 local lifted = life == 0 and marker or ''
 
@@ -45,4 +45,4 @@ redis.call('DEL', unpack(entries))
 for i = 1, guarded and #guards or 0 do
   update(guards[i])
 end
-return 1
+return now_us()

@@ -2,7 +2,7 @@
 --
 -- KEYS   as in tags.lua; for each call, the tag's version
 -- ARGV   the least life of the recent invalidations in ms, the number of calls; each call's id
--- Reply  1
+-- Reply  the time in µs
 local MAX_RECENT = 20000
 
 allow_when_full(KEYS[1])
@@ -19,4 +19,4 @@ if excess > 0 then
 end
 keep(KEYS[1], ARGV[1] + 0)
 redis.call('DEL', unpack(KEYS, 2))
-return 1
+return now_us()

@@ -14,7 +14,7 @@ import (
 )
 
 // sealedPrefix marks and versions a stored answer. The rest is encrypted under the answer's
-// request, so that a copy of Redis reveals none. It holds an answerHead as a line of JSON, and
+// request, which Redis does not have. It holds an answerHead as a line of JSON, and
 // then the body.
 const sealedPrefix = "\x00\x01"
 

@@ -2,7 +2,7 @@
 --
 -- KEYS   the subject's hash (see session.lua)
 -- ARGV   id; "1" if a login has replaced the session
--- Reply  1
+-- Reply  the time in µs
 local replaced = ARGV[2] == '1' and find(ARGV[1])
 if replaced then
   allow_when_full(KEYS[1])
@@ -10,4 +10,4 @@ if replaced then
 else
   remove(ARGV[1])
 end
-return 1
+return now_us()

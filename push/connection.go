@@ -57,7 +57,7 @@ type connection struct {
 	recheck httpx.Recheck
 
 	life   context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	once   sync.Once
 	why    ending // set before life ends
 
@@ -67,16 +67,20 @@ type connection struct {
 	bytes   int
 }
 
-func newConnection(cfg *Config, topics []string, recheck httpx.Recheck) *connection {
-	c := &connection{cfg: cfg, topics: topics, recheck: recheck, wake: make(chan struct{}, 1)}
-	c.life, c.cancel = context.WithCancel(context.Background())
+// newConnection takes the context of the request, whose values a recheck may need.
+func newConnection(ctx context.Context, cfg *Config, topics []string) *connection {
+	c := &connection{cfg: cfg, topics: topics, recheck: httpx.RecheckFrom(ctx), wake: make(chan struct{}, 1)}
+	c.life, c.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	return c
 }
 
-func (c *connection) end(why ending) {
+func (c *connection) end(why ending) { c.fail(why, nil) }
+
+// fail is end for a fault, which becomes the cause of the connection's context.
+func (c *connection) fail(why ending, cause error) {
 	c.once.Do(func() {
 		c.why = why
-		c.cancel()
+		c.cancel(cause)
 	})
 }
 
@@ -91,7 +95,7 @@ func (c *connection) hear(message string) {
 
 func (c *connection) noteGap(connected bool) {
 	if !connected {
-		c.end(interrupted)
+		c.fail(interrupted, errUnsubscribed)
 	}
 }
 
@@ -169,7 +173,7 @@ func (c *connection) write(ws *websocket.Conn) {
 			if err := c.recheck(c.life); isRefusal(err) {
 				c.end(unauthorized)
 			} else if err != nil {
-				c.end(interrupted)
+				c.fail(interrupted, err)
 			} else if ws.Write(context.Background(), websocket.MessageText, []byte(body)) != nil {
 				c.end(gone)
 			}

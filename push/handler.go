@@ -12,7 +12,6 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/purlin/purlin"
-	"github.com/purlin/purlin/internal/httpx"
 	"github.com/purlin/purlin/internal/redisx"
 )
 
@@ -25,8 +24,8 @@ var errUnsubscribed = fmt.Errorf("push: %w: there is no subscription", purlin.Er
 // from its session. If it returns none or an error, the request is refused: with 503
 // for [purlin.ErrUnavailable], [purlin.ErrClosed] or a context's error, and otherwise 403.
 //
-// Behind jwtauth's middleware, the user's token is verified again before each message, so
-// a user who has signed out hears nothing more.
+// Behind jwtauth's middleware, the user's token is verified again before each message. So
+// a user hears nothing more once the middleware would refuse that token.
 //
 // A connection is not bound by the server's timeouts or the request's context.
 func (h *Hub) Handler(topics func(*http.Request) ([]string, error)) http.Handler {
@@ -82,8 +81,8 @@ func checkTopics(topics []string, err error) error {
 
 // serve subscribes before it answers the handshake, so that "open" leaves no gap.
 func (h *Hub) serve(w http.ResponseWriter, r *http.Request, topics []string) error {
-	c := newConnection(&h.cfg, topics, httpx.RecheckFrom(r.Context()))
-	defer c.cancel()
+	c := newConnection(r.Context(), &h.cfg, topics)
+	defer c.cancel(nil)
 	defer context.AfterFunc(h.base.Tasks.Context(), func() { c.end(closing) })()
 	channels := []string{h.shared, h.marker}
 	for _, topic := range topics {
@@ -106,7 +105,7 @@ func (h *Hub) serve(w http.ResponseWriter, r *http.Request, topics []string) err
 	op := h.base.Begin("disconnect")
 	why := c.serve(ws)
 	if why == interrupted {
-		h.outage.Failed(h.base.Log(), "Redis is out of reach, so connections were closed", errUnsubscribed)
+		h.outage.Failed(h.base.Log(), "a fault has closed connections", context.Cause(c.life))
 	}
 	op.End(r.Context(), string(why), nil)
 	return nil

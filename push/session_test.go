@@ -16,6 +16,8 @@ import (
 	"github.com/purlin/purlin/push"
 )
 
+type tenantKey struct{}
+
 // behind puts an instance behind jwtauth's middleware, with one token for every request.
 func behind(t *testing.T, v jwtauth.Verifier, token string) func(*http.Server) {
 	t.Helper()
@@ -25,7 +27,7 @@ func behind(t *testing.T, v jwtauth.Verifier, token string) func(*http.Server) {
 		next := signedIn(s.Handler)
 		s.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			r.Header.Set("Authorization", "Bearer "+token)
-			next.ServeHTTP(w, r)
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), tenantKey{}, "tea")))
 		})
 	}
 }
@@ -50,10 +52,14 @@ func TestUserHearsNothingAfterSigningOut(t *testing.T) {
 	assert.Equal(t, "unauthorized", in.ending())
 }
 
-// verdicts is a verifier that gives each of its errors in turn, and then accepts.
+// verdicts is a verifier that gives each of its errors in turn, and then accepts. It needs a
+// value of the request's context.
 type verdicts chan error
 
-func (v verdicts) Verify(context.Context, string) (*jwtauth.Claims, error) {
+func (v verdicts) Verify(ctx context.Context, _ string) (*jwtauth.Claims, error) {
+	if ctx.Value(tenantKey{}) == nil {
+		return nil, jwtauth.ErrInvalid
+	}
 	select {
 	case err := <-v:
 		return nil, err
@@ -75,6 +81,8 @@ func TestMessageIsNotSentToAUserWhoCannotBeVerified(t *testing.T) {
 	v := make(verdicts, 1)
 	in := start(t, testserver.Embedded(t).Client(), push.Config{}, behind(t, v, "token"))
 	ws := in.open("user:7")
+	in.publish("user:7", "verified")
+	hears(t, ws, "verified")
 	v <- purlin.ErrUnavailable
 	in.publish("user:7", "private")
 	closesWith(t, ws, websocket.StatusTryAgainLater)

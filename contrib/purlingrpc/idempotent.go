@@ -24,7 +24,7 @@ const (
 
 	// resultFormat is the first byte of a stored result, and its version. The rest is a
 	// google.rpc.Status, whose only detail is the reply if its code is OK. It is encrypted
-	// under its request, so that a copy of Redis reveals no reply.
+	// under its request, which Redis does not have.
 	resultFormat = 1
 )
 

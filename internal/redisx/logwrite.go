@@ -28,14 +28,14 @@ func (l *ChangeLog) Write(ctx context.Context, write func(context.Context, *Call
 }
 
 // WriteAll is [ChangeLog.Write] for calls whose changes are known beforehand, and are
-// retried if a call fails.
+// retried if a call fails. Each call answers with Redis's time in µs.
 //
 // On a single Redis, the append to the log goes in the calls' own round trip. It counts only
-// if it has run after them all, since a reader could otherwise copy an old value again.
+// if its time is after theirs, since a reader could otherwise copy an old value again.
 func (l *ChangeLog) WriteAll(ctx context.Context, calls []Call, changes []Change) error {
 	var appended Reply
 	return l.write(ctx, &appended, func(ctx context.Context, caller *Caller) (_ []Change, err error) {
-		writes, trip := len(calls), int64(0)
+		writes, trip, last := len(calls), int64(0), int64(0)
 		if writes < maxCommands && l.block.engine.front.facts.seemsSingle.Load() {
 			if pieces := encodeChanges(changes); len(pieces) == 1 {
 				calls = append(calls, l.appendCall(pieces[0]))
@@ -46,8 +46,8 @@ func (l *ChangeLog) WriteAll(ctx context.Context, calls []Call, changes []Change
 				result.Reply.trip = 0
 			}
 			if trip = result.Reply.trip; i < writes {
-				err = cmp.Or(err, result.Err)
-			} else if trip != 0 {
+				err, last = cmp.Or(err, result.Err), max(last, result.Reply.Int())
+			} else if trip != 0 && result.Reply.At(2).Int() > last {
 				appended = result.Reply
 			}
 		}

@@ -14,23 +14,23 @@ import (
 	"github.com/purlin/purlin/internal/test/testserver"
 )
 
-func (s *store) setBy(script *redisx.Script, key, value string) {
+func (s *store) setBy(script *redisx.Script, value string) {
 	s.t.Helper()
-	write := script.Call(nil).Batch(on(s.Key(key)), value)
-	require.NoError(s.t, s.log.WriteAll(s.t.Context(), []redisx.Call{write}, []redisx.Change{{Key: key, Data: value}}))
+	write := script.Call(nil).Batch(on(s.Key("key")), value)
+	require.NoError(s.t, s.log.WriteAll(s.t.Context(), []redisx.Call{write}, []redisx.Change{{Key: "key", Data: value}}))
 }
 
-const setSource = `return redis.call('HSET', KEYS[1], 'value', ARGV[2])`
+const setSource = `redis.call('HSET', KEYS[1], 'value', ARGV[2]) return now_us()`
 
 func TestKnownChangeIsAppendedInItsWritesRoundTrip(t *testing.T) {
 	rdb, sent := watched(clientOf(t, testserver.OwnRedis(t).Addr))
 	writer, set := newStore(t, rdb, "test"), script(redisx.Idempotent, setSource)
 	for range 3 { // these load the scripts, and find out what the server is
-		writer.setBy(set, "key", "old")
+		writer.setBy(set, "old")
 	}
 	sent.awaitSilence(t)
 	before := sent.roundTrips.Load()
-	writer.setBy(set, "key", "new")
+	writer.setBy(set, "new")
 	assert.EqualValues(t, 1, sent.roundTrips.Load()-before)
 }
 
@@ -39,7 +39,7 @@ func TestAppendThatOvertakesItsWriteIsMadeAgain(t *testing.T) {
 	rdb, sent := watched(clientOf(t, server.Addr))
 	writer, reader := newStore(t, rdb, "test"), newStore(t, clientOf(t, server.Addr), "test")
 	for range 3 {
-		writer.setBy(script(redisx.Idempotent, setSource), "key", "old")
+		writer.setBy(script(redisx.Idempotent, setSource), "old")
 	}
 	reader.keepReading()
 	first := reader.warm("key", "old")
@@ -57,7 +57,38 @@ func TestAppendThatOvertakesItsWriteIsMadeAgain(t *testing.T) {
 		}
 		return send()
 	}))
-	writer.setBy(script(redisx.Idempotent, unknown), "key", "new")
+	writer.setBy(script(redisx.Idempotent, unknown), "new")
+	require.True(t, copiedAgain)
+	value, _ := reader.get("key")
+	assert.Equal(t, "new", value)
+}
+
+// A proxy with several connections to one server can reorder a pipeline.
+func TestAppendThatAProxyRunsFirstIsMadeAgain(t *testing.T) {
+	server := testserver.OwnRedis(t)
+	rdb, sent := watched(clientOf(t, server.Addr))
+	writer, reader, set := newStore(t, rdb, "test"), newStore(t, clientOf(t, server.Addr), "test"), script(redisx.Idempotent, setSource)
+	for range 3 {
+		writer.setBy(set, "old")
+	}
+	reader.keepReading()
+	first := reader.warm("key", "old")
+
+	copiedAgain := false
+	sent.around.Store(new(func(cmds []redis.Cmder, send func() error) error {
+		write := slices.IndexFunc(cmds, func(c redis.Cmder) bool { return hasArgument([]redis.Cmder{c}, "new") })
+		if write < 0 {
+			return send()
+		}
+		for _, cmd := range slices.Delete(slices.Clone(cmds), write, write+1) {
+			_ = server.Admin.Process(t.Context(), cmd) // leaves its result in cmd
+		}
+		until(t, "the reader hears of the append", func() bool { return !reader.log.Current(first) })
+		reader.warm("key", "old")
+		copiedAgain = true
+		return server.Admin.Process(t.Context(), cmds[write])
+	}))
+	writer.setBy(set, "new")
 	require.True(t, copiedAgain)
 	value, _ := reader.get("key")
 	assert.Equal(t, "new", value)

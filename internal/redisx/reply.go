@@ -21,7 +21,7 @@ type Reply struct {
 	Now int64
 
 	// trip numbers the round trip that has brought the reply. It is 0 unless the server is
-	// a single Redis, since a proxy may run the commands of a round trip in any order.
+	// a single Redis, so replies with one number are sure to have been timed by one clock.
 	trip int64
 
 	value any   // is nil, an int64, a string or a map, as go-redis decodes them
