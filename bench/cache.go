@@ -232,7 +232,7 @@ func (b *bench) invalidations(short, tagged cached[string]) {
 		store := writer()
 		var next atomic.Int64
 		return b.rate(callers, func(int) {
-			key, loaded := "tagged"+strconv.FormatInt(next.Add(1), 10), false
+			key, loaded := "new:"+strconv.FormatInt(next.Add(1), 10), false
 			must(store.Get(b.ctx, key, func(ctx context.Context) (string, error) {
 				cache.Tag(ctx, "tenant:7")
 				cache.SetTTL(ctx, time.Minute)

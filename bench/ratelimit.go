@@ -33,6 +33,7 @@ const (
 func benchRatelimit(b *bench) {
 	hot, many := []string{"hot"}, numbered("user:", 10_000)
 	rdb := b.client()
+	b.limiterMemory(rdb, many) // comes first, since a limiter replays its bans after a flush
 	b.compareLimiters(rdb, "one hot key", callers, hot)
 	b.compareLimiters(rdb, "10,000 keys", callers, many)
 	b.compareLimiters(rdb, "one goroutine", 1, many)
@@ -102,7 +103,6 @@ func benchRatelimit(b *bench) {
 	b.compareLimiters(far, "1 ms further away: one hot key", callers, hot)
 	b.compareLimiters(far, "1 ms further away: 10,000 keys", callers, many)
 	b.compareLimiters(far, "1 ms further away: one goroutine", 1, many)
-	b.limiterMemory(rdb, many)
 	b.compareLocalLimiters(many)
 	b.compareRules()
 }

@@ -14,7 +14,7 @@ type trigrams struct {
 }
 
 func newTrigrams(a *automaton, n uint32, spell func(pattern uint32) []code) *trigrams {
-	t := &trigrams{cells: make([]uint32, 1024+2*n), bits: make([]uint32, a.codes)}
+	t := &trigrams{cells: make([]uint32, 8192+n), bits: make([]uint32, a.codes)}
 	for c := range a.codes {
 		if a.base[c] < accepting {
 			t.bits[c] = bits.RotateLeft32(1|2<<(c/32%15), int(c))
