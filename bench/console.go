@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -43,7 +44,7 @@ func benchConsole(b *bench) {
 
 // troubledQueue returns a queue with 100 dead letters, under a name.
 func (b *bench) troubledQueue() map[string]delayqueue.Inspector {
-	q := must(redisqueue.New(b.client(), "troubled", delayqueue.Config{Logger: quiet}))
+	q := must(redisqueue.New(b.client(), rand.Text(), delayqueue.Config{Logger: quiet}))
 	b.later(q.Close)
 	b.kill(q, 100)
 	return map[string]delayqueue.Inspector{"orders": q}
