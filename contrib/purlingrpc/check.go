@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
+	"github.com/purlin/purlin/internal/httpx"
 	"github.com/purlin/purlin/jwtauth"
 	"github.com/purlin/purlin/ratelimit"
 )
@@ -24,18 +25,23 @@ import (
 type Check func(context.Context) (context.Context, error)
 
 // SignedIn requires "authorization: Bearer <token>", and passes the claims on for
-// [jwtauth.FromContext]. A stream is checked once, when it opens.
+// [jwtauth.FromContext]. A stream's token is verified again for each message, so the stream
+// fails with Unauthenticated once its session has ended or its token has expired.
 func SignedIn(sessions jwtauth.Verifier) Check {
 	return func(ctx context.Context) (context.Context, error) {
 		scheme, token, _ := strings.Cut(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ","), " ")
 		if !strings.EqualFold(scheme, "Bearer") {
 			return nil, status.Error(codes.Unauthenticated, "Sign in first.")
 		}
-		claims, err := sessions.Verify(ctx, strings.TrimSpace(token))
+		token = strings.TrimSpace(token)
+		claims, err := sessions.Verify(ctx, token)
 		if err != nil {
 			return nil, Status(err)
 		}
-		return jwtauth.NewContext(ctx, claims), nil
+		return httpx.WithRecheck(jwtauth.NewContext(ctx, claims), func(ctx context.Context) error {
+			_, err := sessions.Verify(ctx, token)
+			return Status(err)
+		}), nil
 	}
 }
 
@@ -79,12 +85,29 @@ func (check Check) Stream(server any, stream grpc.ServerStream, _ *grpc.StreamSe
 	if err != nil {
 		return err
 	}
-	return handle(server, checkedStream{stream, ctx})
+	// The recheck is taken out of the context, so that a later interceptor does not repeat it.
+	return handle(server, checkedStream{stream, httpx.WithRecheck(ctx, nil), httpx.RecheckFrom(ctx)})
 }
 
 type checkedStream struct {
 	grpc.ServerStream
-	ctx context.Context
+	ctx     context.Context
+	recheck httpx.Recheck
 }
 
 func (s checkedStream) Context() context.Context { return s.ctx }
+
+func (s checkedStream) SendMsg(message any) error {
+	if err := s.recheck(s.ctx); err != nil {
+		return err
+	}
+	return s.ServerStream.SendMsg(message)
+}
+
+// RecvMsg checks once the message has come, since it may have waited long for that.
+func (s checkedStream) RecvMsg(message any) error {
+	if err := s.ServerStream.RecvMsg(message); err != nil {
+		return err
+	}
+	return s.recheck(s.ctx)
+}

@@ -100,6 +100,40 @@ func TestStreamHandlerMayReturnABlocksError(t *testing.T) {
 	assert.Equal(t, codes.NotFound, status.Code(err))
 }
 
+// openStream takes and gives any message.
+type openStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s openStream) Context() context.Context { return s.ctx }
+func (openStream) SendMsg(any) error          { return nil }
+func (openStream) RecvMsg(any) error          { return nil }
+
+func TestStreamCarriesNothingAfterALogout(t *testing.T) {
+	b := startBlocks(t, nil)
+	ctx := metadata.NewIncomingContext(t.Context(), metadata.Pairs("authorization", b.bearer(t, "1")))
+	err := purlingrpc.SignedIn(b.auth).Stream(nil, openStream{ctx: ctx}, nil, func(_ any, stream grpc.ServerStream) error {
+		require.NoError(t, stream.SendMsg(nil))
+		require.NoError(t, stream.RecvMsg(nil))
+		require.NoError(t, b.auth.LogoutAll(ctx, "1"))
+		assert.Equal(t, codes.Unauthenticated, status.Code(stream.RecvMsg(nil)))
+		return stream.SendMsg(nil)
+	})
+	assert.Equal(t, codes.Unauthenticated, status.Code(err))
+}
+
+func TestRedisHoldsNoReplyInTheClear(t *testing.T) {
+	b := startBlocks(t, nil)
+	client, _ := serveCounter(t, b)
+	ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", b.bearer(t, "1"))
+	must(client.Check(purlingrpc.WithKey(ctx, "key"), &health.HealthCheckRequest{}))
+	rdb := b.redis.Client()
+	keys := must(rdb.Keys(t.Context(), "*:request").Result())
+	require.Len(t, keys, 1)
+	assert.NotContains(t, must(rdb.HGet(t.Context(), keys[0], "value").Result()), "HealthCheckResponse")
+}
+
 func TestInterceptorsKnowAndLimitEachUser(t *testing.T) {
 	checks := func(b *blocks) []purlingrpc.Check {
 		return []purlingrpc.Check{purlingrpc.SignedIn(b.auth), purlingrpc.Limited(b.limiter)}
