@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/purlin/purlin/delayqueue"
@@ -51,8 +52,9 @@ func (e *Envelope) Encode() []byte {
 		b = binary.AppendVarint(b, n)
 	}
 	b = appendField(appendField(appendField(b, e.Nonce), e.ID), e.Error)
-	for name, value := range e.Headers {
-		b = appendField(appendField(b, name), value)
+	// Headers are sorted, so that a message that is sent on keeps its bytes.
+	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
+		b = appendField(appendField(b, name), e.Headers[name])
 	}
 	return appendField(b, e.Body)
 }
