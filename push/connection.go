@@ -187,9 +187,6 @@ func (c *connection) write(ws *websocket.Conn) {
 }
 
 func isRefusal(err error) bool {
-	if err == nil {
-		return false
-	}
 	status, _ := purlin.Status(err)
 	return status == http.StatusUnauthorized
 }

@@ -277,6 +277,7 @@ func TestOperatorCanBanListUnbanAndReset(t *testing.T) {
 		assert.True(t, peek(t, l, "rude").Banned)
 
 		require.NoError(t, l.Unban(ctx, "rude"))
+		assert.Equal(t, []string{"greedy"}, banned(1), "a lifted ban takes no place in the list")
 		require.NoError(t, l.Unban(ctx, "greedy"))
 		assert.Empty(t, banned(10))
 		assert.True(t, allow(t, l, "rude").Allowed)

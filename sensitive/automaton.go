@@ -66,8 +66,8 @@ func (a *automaton) depth(s uint32) int {
 func (a *automaton) run(table *codeTable, text string, i int, s uint32) (int, uint32) {
 	for i < len(text) {
 		if a.dense == nil && s < a.codes {
-			i, s = a.trigrams.run(table, text, i, s)
-			s = a.step(s>>16, code(s))
+			next, pair := a.trigrams.run(table, text, i, s) // a state at depth 1 is its own code
+			i, s = next, a.step(pair>>16, code(pair))
 		} else if a.dense != nil && s < leave && text[i] < utf8.RuneSelf {
 			i, s = a.dense.run(text, i, s)
 		}

@@ -53,7 +53,7 @@ func (s *search) follow(node uint32, i int) {
 		}
 		return
 	}
-	for end, spelled := i, l.lexicon.NoLetters(); end == i || !l.token(end).apart; end++ {
+	for end, spelled := i, l.lexicon.RootSpelling(); end == i || !l.token(end).apart; end++ {
 		if spelled = l.lexicon.Extend(spelled, l.token(end).r); spelled == nil {
 			return
 		} else if spelled.Syllable != 0 {

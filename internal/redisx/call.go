@@ -68,7 +68,7 @@ type Call struct {
 	keys, args []string
 
 	batched, timed bool
-	last           bool // has the call run after the other commands of its batch
+	last           bool // puts the call at the end of its batch
 	ownKeys, items []string
 }
 

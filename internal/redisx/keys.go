@@ -15,7 +15,7 @@ type Keys struct {
 }
 
 func newKeys(kind, name string, format int) Keys {
-	return Keys{name: name, prefix: escape(name, false) + ":" + kind + ":v" + strconv.Itoa(format) + ":"}
+	return Keys{name: name, prefix: escapeName(name) + ":" + kind + ":v" + strconv.Itoa(format) + ":"}
 }
 
 // Key returns the key of an id. Further keys in its slot are named by parts,
@@ -49,11 +49,11 @@ func SubKey(key, part string) string {
 // SharedKey returns a key, or a channel, that belongs to the whole instance. All of
 // them are in one slot, which differs between instances, and none is an id's.
 func (k Keys) SharedKey(part string) string {
-	return k.prefix + "{:" + escape(k.name, false) + "}:" + part
+	return k.prefix + "{:" + escapeName(k.name) + "}:" + part
 }
 
-func escape(text string, colons bool) string {
-	return string(appendEscaped(make([]byte, 0, 64), text, colons))
+func escapeName(name string) string {
+	return string(appendEscaped(make([]byte, 0, 64), name, false))
 }
 
 func appendEscaped(key []byte, text string, colons bool) []byte {

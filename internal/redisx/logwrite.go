@@ -35,27 +35,34 @@ func (l *ChangeLog) Write(ctx context.Context, write func(context.Context, *Call
 func (l *ChangeLog) WriteAll(ctx context.Context, calls []Call, changes []Change) error {
 	var appended Reply
 	return l.write(ctx, &appended, func(ctx context.Context, caller *Caller) (_ []Change, err error) {
-		writes, trip, last := len(calls), int64(0), int64(0)
+		writes := len(calls)
 		if writes < maxCommands && l.block.engine.front.facts.seemsSingle.Load() {
 			if pieces := encodeChanges(changes); len(pieces) == 1 {
 				calls = append(calls, l.appendCall(pieces[0]))
 			}
 		}
+		var trip, writtenAt int64 // trip is 0 unless one round trip has brought all the writes' replies
 		for i, result := range caller.DoEach(ctx, calls) {
-			if i > 0 && result.Reply.trip != trip {
-				result.Reply.trip = 0
+			reply := result.Reply
+			if i == writes {
+				if trip != 0 && reply.trip == trip && reply.At(2).Int() > writtenAt {
+					appended = reply
+				}
+				break
 			}
-			if trip = result.Reply.trip; i < writes {
-				err, last = cmp.Or(err, result.Err), max(last, result.Reply.Int())
-			} else if trip != 0 && result.Reply.At(2).Int() > last {
-				appended = result.Reply
+			if i == 0 {
+				trip = reply.trip
+			} else if reply.trip != trip {
+				trip = 0
 			}
+			err, writtenAt = cmp.Or(err, result.Err), max(writtenAt, reply.Int())
 		}
 		return changes, err
 	})
 }
 
-// write takes in appended the reply to an append that the write itself has made, if any.
+// write is Write for a function that may also append its changes, and then sets appended to
+// the reply.
 func (l *ChangeLog) write(ctx context.Context, appended *Reply, write func(context.Context, *Caller) ([]Change, error)) error {
 	b := l.block
 	if b.Tasks.Refuses(ctx) || !b.Tasks.Add() {
@@ -97,9 +104,9 @@ func isTransient(err error) bool {
 		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// publish appends changes that Redis has made to the log, unless reply is that of their
-// append, and waits for the log's readers.
-func (l *ChangeLog) publish(ctx context.Context, calls *Caller, changes []Change, reply Reply) (err error) {
+// publish appends changes that Redis has made to the log, and waits for the log's readers.
+// If the changes have been appended already, appended is the reply to that call.
+func (l *ChangeLog) publish(ctx context.Context, calls *Caller, changes []Change, appended Reply) (err error) {
 	// The write has raised the watermark on its own server. In a cluster, the log's is another.
 	calls = &Caller{block: calls.block, timeout: calls.timeout, onOutage: calls.onOutage, revokes: l.block.Clustered()}
 	pieces := encodeChanges(changes)
@@ -113,7 +120,8 @@ func (l *ChangeLog) publish(ctx context.Context, calls *Caller, changes []Change
 	var last position
 	var term time.Duration
 	for _, piece := range pieces {
-		if len(pieces) > 1 || reply.IsNil() {
+		reply := appended
+		if reply.IsNil() {
 			if reply, err = calls.Do(ctx, l.appendCall(piece)); err != nil {
 				return err
 			}

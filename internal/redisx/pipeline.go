@@ -13,9 +13,12 @@ const (
 	// Two batches of a pipeline can be in flight: one is read while the other is written.
 	maxInFlight = 2
 
-	// goodBatch is how many calls are worth a round trip, though more are about to come. That
-	// many small calls also get a further slot, so that Redis has work while replies are read.
-	goodBatch, maxGoodInFlight = 16, 4
+	// batchThreshold is how many waiting calls are sent at once, though more are about to come.
+	batchThreshold = 16
+
+	// maxInFlightUnderLoad replaces maxInFlight while that many small calls wait, so that Redis
+	// has work while replies are read.
+	maxInFlightUnderLoad = 4
 
 	// workerIdle is about how long a worker waits for another batch before it ends. A new
 	// goroutine has to grow its stack through go-redis, which costs a lone caller a
@@ -45,8 +48,8 @@ func (p *pipeline) flush() {
 
 func (p *pipeline) needsWorker() bool {
 	slots := maxInFlight
-	if len(p.queue) >= goodBatch && p == &p.server.pipelines[smallCalls] {
-		slots = maxGoodInFlight
+	if len(p.queue) >= batchThreshold && p == &p.server.pipelines[smallCalls] {
+		slots = maxInFlightUnderLoad
 	}
 	return !p.starting && p.inFlight < slots && len(p.queue) > 0
 }
@@ -113,14 +116,14 @@ func (p *pipeline) drain() {
 
 // yieldToCallers lets the callers who were just answered run, since they are likely to call
 // again. Otherwise the quickest would get a round trip to itself, and the rest would wait.
-// A good batch is sent without them: the server then works on it while the others run.
+// Once batchThreshold calls wait, they are sent: the server then works on them while the others run.
 func (p *pipeline) yieldToCallers() {
 	for range maxYields {
 		if p.waking.Load() == 0 {
 			return
 		}
 		p.server.mu.Lock()
-		enough := len(p.queue) >= goodBatch
+		enough := len(p.queue) >= batchThreshold
 		p.server.mu.Unlock()
 		if enough {
 			return

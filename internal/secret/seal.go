@@ -24,7 +24,7 @@ func NewCipher(secret []byte, purpose string) (cipher.AEAD, error) {
 // Seal appends the encryption of plain to prefix. Only those who know all the parts can
 // open it, so their [Hash] must not be stored.
 func Seal(prefix, plain []byte, parts ...string) ([]byte, error) {
-	aead, err := NewCipher([]byte(Hash(parts...)), "purlin seal")
+	aead, err := cipherFor(parts)
 	if err != nil {
 		return nil, err
 	}
@@ -33,9 +33,13 @@ func Seal(prefix, plain []byte, parts ...string) ([]byte, error) {
 
 // Open decrypts what [Seal] has appended.
 func Open(sealed []byte, parts ...string) ([]byte, error) {
-	aead, err := NewCipher([]byte(Hash(parts...)), "purlin seal")
+	aead, err := cipherFor(parts)
 	if err != nil {
 		return nil, err
 	}
 	return aead.Open(nil, nil, sealed, nil)
+}
+
+func cipherFor(parts []string) (cipher.AEAD, error) {
+	return NewCipher([]byte(Hash(parts...)), "purlin seal")
 }

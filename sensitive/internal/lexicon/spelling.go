@@ -18,8 +18,8 @@ func (x *Lexicon) addSpelling(letters string, s Syllable) {
 	x.spellings[node].Syllable = s
 }
 
-// NoLetters returns the root of the trie.
-func (x *Lexicon) NoLetters() *Spelling { return &x.spellings[0] }
+// RootSpelling returns the root of the trie.
+func (x *Lexicon) RootSpelling() *Spelling { return &x.spellings[0] }
 
 // Extend adds a small letter to a spelling. It returns nil if no syllable starts so.
 func (x *Lexicon) Extend(s *Spelling, letter rune) *Spelling {
@@ -34,7 +34,7 @@ func (x *Lexicon) Extend(s *Spelling, letter rune) *Spelling {
 func (x *Lexicon) MayBePinyin(text string) bool {
 	// Bit n of cuts says that a syllable can start n letters after i.
 	for i, cuts := 0, uint(1); cuts != 0; i, cuts = i+1, cuts>>1 {
-		for s, end := x.NoLetters(), i; cuts&1 == 1 && s != nil; end++ {
+		for s, end := x.RootSpelling(), i; cuts&1 == 1 && s != nil; end++ {
 			if end == len(text) || text[end]|0x20-'a' >= 26 {
 				if end == i || mayBeLetter(text[end:]) {
 					return true
